@@ -1,0 +1,36 @@
+defaults:
+  - _self_
+  - task: social
+  - search: fast
+  - optional recipe@search: ${task}_${search}
+  - launcher: null
+  - experiment: null
+  - override hydra/job_logging: none
+
+generations: 1000       # each task sets its own default
+seed: 0
+init: null              # a genome file or run folder to fill the first population from
+replicates: 1           # how many seeds, from `seed` up, evolve in this job
+
+# These change how a run is carried out, never its result.
+log_every: 100          # generations between rows of metrics.csv
+checkpoint_seconds: 30
+devices: null           # how many cores or GPUs to use; null picks
+batch: null             # replicates that one device evolves at once; null picks
+distributed: null       # {coordinator: "host:port", processes: 2, process: 0}, or {} to ask the cluster
+objective: null         # the key of summary.json that a job returns to a sweeper; null for the task's first
+
+hydra:
+  output_subdir: null   # config.yaml is the record; Hydra's own would overwrite a run's before any check
+  job:
+    name: evorep
+    chdir: false
+  run:
+    dir: outputs/${evorep.fresh_name:}
+  sweep:
+    dir: outputs/${evorep.fresh_name:}
+  callbacks:
+    evorep:
+      _target_: evorep.cli.run.Launch
+  help:
+    app_name: evorep run

@@ -1,0 +1,1 @@
+"""The `evorep` command. The only part that imports Hydra."""

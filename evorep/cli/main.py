@@ -1,0 +1,65 @@
+"""The entry point: picks a command, and turns mistakes into one line and exit status 2."""
+
+import argparse
+import sys
+import traceback
+from importlib.metadata import version
+from pathlib import Path
+
+from evorep.settings import InputError
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("evorep", description="Evolve plastic networks and look for representations.")
+    parser.add_argument("--version", action="version", version=version("evorep"))
+    commands = parser.add_subparsers(dest="command", required=True)
+    commands.add_parser("run", help="evolve; takes Hydra's flags and overrides (see evorep run --help)")
+    resume = commands.add_parser("resume", help="continue or extend a run, or every unfinished run of a sweep")
+    resume.add_argument("folder", type=Path)
+    resume.add_argument("overrides", nargs="*", metavar="key=value", help="such as generations=50000")
+    for name, purpose in (
+        ("evaluate", "score a genome on fresh episodes, beside the baselines"),
+        ("analyze", "representation, lesion and circuit analysis, with figures"),
+    ):
+        command = commands.add_parser(name, help=purpose, description=purpose)
+        command.add_argument("target", help="a genome file or a run folder")
+        command.add_argument("overrides", nargs="*", metavar="key=value", help="task.* keys, seed and output")
+        command.add_argument("--json", action="store_true", help="print one JSON object")
+    report = commands.add_parser("report", help="write runs.csv and report.html into the first folder")
+    report.add_argument("folders", nargs="+", type=Path)
+    return parser
+
+
+def _dispatch(arguments: list[str]) -> int:
+    # Imported here so that each command loads only what it needs.
+    if arguments[:1] == ["run"]:
+        from evorep.cli import run
+
+        return run.run(arguments[1:])
+    # A flag between two overrides would otherwise end the list of them.
+    options = _parser().parse_args(sorted(arguments, key=lambda argument: argument == "--json"))
+    from evorep.cli import commands
+
+    if options.command == "resume":
+        return commands.resume(options.folder, options.overrides)
+    if options.command == "report":
+        return commands.report(options.folders)
+    return commands.examine(options.command, options.target, options.overrides, options.json)
+
+
+def explain(error: BaseException) -> int:
+    """Tells the user of a failure, and gives the exit status for it."""
+    if isinstance(error, InputError | OSError):
+        print("evorep: error:", " ".join(str(error).split("\n")), file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
+    traceback.print_exception(error)
+    return 1
+
+
+def main(arguments: list[str] | None = None) -> int:
+    try:
+        return _dispatch(sys.argv[1:] if arguments is None else arguments)
+    except KeyboardInterrupt:
+        return 130
+    except Exception as error:
+        return explain(error)

@@ -1,0 +1,24 @@
+"""Tables on standard output."""
+
+from collections.abc import Iterable
+
+from rich import box
+from rich.console import Console
+from rich.table import Table as RichTable
+from rich.text import Text
+
+from evorep.model import Table
+from evorep.runs.report import cell
+
+
+def show(tables: Iterable[Table]) -> None:
+    console = Console()
+    if not console.is_terminal:
+        console.width = 140
+    for table in tables:
+        grid = RichTable(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+        for index, name in enumerate(table.header):
+            grid.add_column(Text(name), justify="right" if index else "left", overflow="fold")
+        for row in table.rows:
+            grid.add_row(*(Text(cell(value)) for value in row))
+        console.print(Text(f"\n{table.title}", "bold"), grid, *([Text(table.note, "dim")] if table.note else []))

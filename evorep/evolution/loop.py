@@ -1,0 +1,113 @@
+"""The generation loop of a stage, as pure functions over one state."""
+
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from evorep.batching import choose, take
+from evorep.evolution.racing import heats, race
+from evorep.evolution.stage import Context, Stage
+
+FOUND, EPISODES, ASK, TELL, MEASURE, REVIEW, RESTART, CHAMPION, FINDINGS = range(9)
+Score = Callable[[Any, Any], Array]
+
+
+class Archive(NamedTuple):
+    """What outlives restarts, and the progress of the current attempt."""
+
+    genome: Any
+    score: Array
+    restarts: Array
+    attempt_start: Array
+    attempt_score: Array
+    last_gain: Array
+
+
+class State(NamedTuple):
+    seed: Array
+    generation: Array
+    context: Context
+    search: Any
+    archive: Archive
+
+
+@dataclass(frozen=True)
+class Loop:
+    """Every key derives from (seed, stage, generation, purpose), so chunking and logging cannot change a result."""
+
+    stage: Stage
+
+    def keys(self, seed: Array, generation: Array | int) -> Array:
+        words = jnp.stack([np.uint32(zlib.crc32(self.stage.name.encode())), jnp.asarray(seed, jnp.uint32)])
+        return jax.random.split(jax.random.fold_in(jax.random.wrap_key_data(words, impl="threefry2x32"), generation), 9)
+
+    def _founded(self, key: Array, context: Context) -> Any:
+        keys = jax.random.split(key, self.stage.population + 1)
+        return self.stage.search.init(keys[-1], jax.vmap(self.stage.found, (0, None))(keys[:-1], context))
+
+    def start(self, seed: Array, context: Context) -> State:
+        search = self._founded(self.keys(seed, 0)[FOUND], context)
+        zero, lowest = jnp.int32(0), jnp.float32(-jnp.inf)
+        archive = Archive(take(self.stage.search.elites(search), 0), lowest, zero, zero, lowest, zero)
+        return State(seed, zero, context, search, archive)
+
+    def advance(self, state: State, until: Array, spread: Callable[[Score], Score] = lambda score: score) -> State:
+        """Evolves up to generation `until`. `spread` may share each scoring among devices."""
+        stage = self.stage
+
+        def generation(state: State) -> State:
+            keys = self.keys(state.seed, state.generation)
+            genomes = stage.search.ask(keys[ASK], state.search)
+            episodes = stage.sample(keys[EPISODES], state.context, state.generation - state.archive.attempt_start)
+            score = spread(lambda genomes, episodes: stage.score(genomes, episodes, state.context))
+            fitness = race(score, genomes, episodes, stage.race)
+            return state._replace(
+                generation=state.generation + 1,
+                context=stage.adapt(state.context, fitness),
+                search=stage.search.tell(keys[TELL], state.search, genomes, fitness),
+            )
+
+        return lax.while_loop(lambda state: state.generation < until, generation, state)
+
+    def measure(self, state: State) -> dict[str, Array]:
+        key = self.keys(state.seed, state.generation)[MEASURE]
+        row = self.stage.measure(key, self.stage.search.elites(state.search), state.context)
+        return row | ({"restarts": state.archive.restarts} if self.stage.review else {})
+
+    def review(self, state: State) -> State:
+        review, old, now = self.stage.review, state.archive, state.generation
+        assert review is not None
+        keys = self.keys(state.seed, now)
+        best = take(self.stage.search.elites(state.search), 0)
+        score = review.validate(keys[REVIEW], best, state.context).astype(jnp.float32)
+        genome, top = choose(score >= old.score, (best, score), (old.genome, old.score))
+        attempt_score, last_gain = choose(score > old.attempt_score + review.gain, (score, now), old[4:])
+        going_on = state._replace(archive=Archive(genome, top, *old[2:4], attempt_score, last_gain))
+        if review.patience is None:
+            return going_on
+        archive = Archive(genome, top, old.restarts + 1, now, jnp.float32(-jnp.inf), now)
+        restarted = state._replace(search=self._founded(keys[RESTART], state.context), archive=archive)
+        return choose((now - last_gain >= review.patience) & (score < review.goal), restarted, going_on)
+
+    def candidates(self, state: State) -> Any:
+        """The genomes from which a champion is chosen: the search's elites, after the archive's if there is one."""
+        elites = self.stage.search.elites(state.search)
+        if self.stage.review is None:
+            return elites
+        return jax.tree.map(lambda kept, rest: jnp.concatenate([kept[None], rest]), state.archive.genome, elites)
+
+    def has_ended(self, state: State) -> bool:
+        goal = self.stage.review.goal if self.stage.review else np.inf
+        return bool(state.generation >= self.stage.generations or state.archive.score >= np.float32(goal))
+
+    def episodes_used(self, generation: int) -> int:
+        """Episodes that selection and reviews have asked for, including those that a clone's score stood in for."""
+        schedule = heats(self.stage.race, self.stage.population, self.stage.episodes)
+        reviews = generation // self.stage.review.every * self.stage.review.episodes if self.stage.review else 0
+        return generation * sum(entrants * (end - start) for entrants, start, end in schedule) + reviews

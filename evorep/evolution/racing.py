@@ -1,0 +1,46 @@
+"""Racing: everyone meets a few episodes, and only the best go on to more."""
+
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any
+
+import jax.numpy as jnp
+from jax import Array, lax
+from pydantic import Field
+
+from evorep.batching import count, take
+from evorep.settings import InputError, Settings
+
+Fraction = Annotated[float, Field(gt=0, lt=1, strict=True)]
+
+
+class Rung(Settings):
+    """After the share `after` of the episodes, only the best share `keep` of the population goes on."""
+
+    after: Fraction
+    keep: Fraction
+
+
+def heats(rungs: Sequence[Rung], population: int, episodes: int) -> list[tuple[int, int, int]]:
+    """(entrants, first episode, end episode) of each heat."""
+    cuts = [0, *(round(rung.after * episodes) for rung in rungs), episodes]
+    entrants = [population, *(max(1, round(rung.keep * population)) for rung in rungs)]
+    if rungs and (cuts != sorted(set(cuts)) or entrants != sorted(entrants, reverse=True)):
+        raise InputError(f"search.race: each rung must keep fewer genomes after more of the {episodes} episodes")
+    return list(zip(entrants, cuts, cuts[1:], strict=False))
+
+
+def race(score: Callable[[Any, Any], Array], genomes: Any, episodes: Any, rungs: Sequence[Rung]) -> Array:
+    """Fitness under racing. Whoever got further ranks higher; the finalists have their mean over all episodes."""
+    if not rungs:
+        return score(genomes, episodes)
+    (_, _, end), *later = heats(rungs, count(genomes), count(episodes))
+    running = fitness = score(genomes, take(episodes, slice(end)))
+    members = jnp.arange(count(genomes))
+    for entrants, start, end in later:
+        so_far, places = lax.top_k(running, entrants)
+        members = members[places]
+        running = (
+            so_far * start + score(take(genomes, members), take(episodes, slice(start, end))) * (end - start)
+        ) / end
+        fitness = (fitness - fitness.max() + running.min() - 1).at[members].set(running)
+    return fitness

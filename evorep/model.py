@@ -1,0 +1,80 @@
+"""What a task gives the commands, so that it gets runs, resuming, sweeps and reports."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple
+
+from jax import Array
+
+from evorep.evolution.stage import Context, Recipe, Stage
+from evorep.files import Document
+from evorep.settings import Settings
+
+
+class Table(NamedTuple):
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[Any]]
+    note: str = ""
+
+
+class Picture(NamedTuple):
+    """`content` is a matplotlib Figure, or the bytes of a GIF."""
+
+    name: str
+    caption: str
+    content: Any
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What was learned about one genome.
+
+    Attributes:
+        values: plain JSON data, for `summary.json` and `--json`.
+        references: levels to draw across the curves, as {metric: {label: level}}.
+    """
+
+    values: dict[str, Any]
+    tables: Sequence[Table] = ()
+    pictures: Sequence[Picture] = ()
+    references: dict[str, dict[str, float]] = field(default_factory=dict)
+
+
+class Model(Settings):
+    """The `task` section of a configuration: its fields are the keys, and `_target_` names the subclass.
+
+    Attributes:
+        curves: the metrics to show in progress bars and plots.
+        headline: the columns of a sweep's table, as {label: dotted path into the findings' values}.
+    """
+
+    curves: ClassVar[Sequence[str]] = ()
+    headline: ClassVar[dict[str, str]] = {}
+
+    def prepare(self, seed: int, init: Path | None) -> Context:
+        """Reads and checks every file that a run needs, with NumPy alone. `init` is a genome file to start from."""
+        return {}
+
+    @abstractmethod
+    def stages(self, recipe: Recipe, generations: int) -> list[Stage]:
+        """The evolutions to run, in order. `generations` is for the last."""
+
+    @abstractmethod
+    def champion(self, key: Array, candidates: Any, context: Context) -> Document:
+        """Chooses one of a batch of genomes on fresh episodes, and gives the content of its genome file."""
+
+    @classmethod
+    def settings_of(cls, document: Document) -> dict[str, Any]:
+        """Checks a genome file, and gives the settings that it brings with it."""
+        return {}
+
+    @abstractmethod
+    def evaluate(self, key: Array, document: Document) -> Findings:
+        """Scores a genome on fresh episodes."""
+
+    def analyze(self, key: Array, document: Document) -> Findings:
+        """All of `evaluate`, and whatever else can be said of the genome."""
+        return self.evaluate(key, document)

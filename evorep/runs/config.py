@@ -1,0 +1,132 @@
+"""A run's resolved configuration, checked whole before anything is compiled or written."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any
+
+import jax
+import numpy as np
+from pydantic import Field
+
+from evorep.evolution.loop import Loop, State
+from evorep.evolution.stage import Context, Recipe
+from evorep.model import Model
+from evorep.settings import Count, InputError, Part, Settings, explained, imported
+
+Seed = Annotated[int, Field(ge=0, lt=2**31, strict=True)]
+
+# These change how a run is carried out, never its result.
+OPERATIONAL = ("replicates", "log_every", "checkpoint_seconds", "devices", "batch", "distributed", "objective")
+
+
+class Distributed(Settings):
+    """Arguments of `jax.distributed.initialize`. Those left out are read from the cluster's environment."""
+
+    coordinator: str | None = None
+    processes: Count | None = None
+    process: Annotated[int, Field(ge=0, strict=True)] | None = None
+
+
+class Config(Settings):
+    """conf/config.yaml explains each key."""
+
+    task: Part
+    search: Recipe
+    generations: Annotated[int, Field(ge=0, le=10**9, strict=True)]
+    seed: Seed = 0
+    init: str | None = None
+    replicates: Annotated[int, Field(ge=1, le=10_000, strict=True)] = 1
+    log_every: Count = 100
+    checkpoint_seconds: Annotated[float, Field(ge=0, strict=True)] = 30.0
+    devices: Count | None = None
+    batch: Count | None = None
+    distributed: Distributed | None = None
+    objective: str | None = None
+
+    def as_data(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", by_alias=True)
+
+
+def parse(data: Any) -> Config:
+    """Checks a configuration, and fills in the task's defaults so that the stored one is complete."""
+    with explained():
+        config = Config.model_validate(data)
+        task = {"_target_": config.task.target} | build_model(config.task).model_dump(mode="json")
+        return config.model_copy(update={"task": Part(**task)})
+
+
+def model_class(target: str) -> type[Model]:
+    found = imported(target, "task._target_")
+    if not (isinstance(found, type) and issubclass(found, Model)):
+        raise InputError(f"task._target_: {target} is not a subclass of evorep.Model")
+    return found
+
+
+def build_model(task: Part) -> Model:
+    with explained(key="task"):
+        return model_class(task.target).model_validate(task.model_extra)
+
+
+def flattened(data: Any, prefix: str = "") -> dict[str, Any]:
+    """Nested dictionaries as one, with dotted keys."""
+    if not isinstance(data, dict):
+        return {prefix[:-1]: data}
+    return {key: leaf for name, value in data.items() for key, leaf in flattened(value, f"{prefix}{name}.").items()}
+
+
+def differences(old: Config, new: Config) -> list[str]:
+    before, after = flattened(old.as_data()), flattened(new.as_data())
+    return [
+        f"{key} ({before.get(key)} there, {after.get(key)} here)"
+        for key in before | after
+        if key.split(".")[0] not in OPERATIONAL and before.get(key) != after.get(key)
+    ]
+
+
+def genome_path(target: str | Path) -> Path:
+    """A genome file itself, or a run folder's champion."""
+    path = Path(target)
+    if path.is_dir() and not (path / "champion.json").exists():
+        raise InputError(f"{path}: holds no champion.json; name a genome file, or the folder of a single run")
+    return path / "champion.json" if path.is_dir() else path
+
+
+def digest(context: Context) -> str:
+    return hashlib.sha256(b"".join(np.asarray(context[name]).tobytes() for name in sorted(context))).hexdigest()
+
+
+@dataclass(frozen=True)
+class Job:
+    """A configuration with its model and loops built. Replicates share one."""
+
+    config: Config
+
+    @cached_property
+    def model(self) -> Model:
+        return build_model(self.config.task)
+
+    @cached_property
+    def loops(self) -> list[Loop]:
+        return [Loop(stage) for stage in self.model.stages(self.config.search, self.config.generations)]
+
+    def prepare(self, seed: int) -> Context:
+        """Reads the run's input files, and meets any fault in the settings that only shows in array shapes."""
+        context = self.model.prepare(seed, None if self.config.init is None else genome_path(self.config.init))
+        for loop in self.loops:
+            self.state_shapes(loop, context)
+            loop.episodes_used(0)
+        return context
+
+    def state_shapes(self, loop: Loop, context: Context) -> State:
+        return jax.eval_shape(loop.start, np.uint32(0), context)
+
+    def bytes_needed(self, context: Context) -> int:
+        """A generous estimate for one replicate: a generation holds several copies of its population."""
+
+        def of_stage(loop: Loop) -> int:
+            leaves = jax.tree.leaves(self.state_shapes(loop, context))
+            return 12 * sum(leaf.size * leaf.dtype.itemsize for leaf in leaves) + loop.stage.working_bytes
+
+        return max(map(of_stage, self.loops))

@@ -1,0 +1,162 @@
+"""Starts and resumes jobs: checks them, claims their folders, and deals their replicates out to devices."""
+
+import queue
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import psutil
+from jax.experimental import multihost_utils
+
+from evorep.evolution.devices import Placement
+from evorep.evolution.stage import Context
+from evorep.runs import checkpoint, progress, signals
+from evorep.runs import folder as folders
+from evorep.runs.config import Config, Job, differences, parse
+from evorep.runs.runner import Runner
+from evorep.settings import InputError
+
+GENOMES_PER_CORE = 32  # with fewer, exchanging fitnesses costs more than another core gives
+LARGEST_BATCH = 256
+
+
+class Planned(NamedTuple):
+    folder: Path
+    config: Config
+    context: Context
+
+
+def plan(job: Job, folder: Path) -> list[Planned]:
+    """A job's runs, checked against their input files and against what the folder holds. Writes nothing."""
+    config = job.config
+    if config.seed + config.replicates > 2**31:
+        raise InputError("seed: the replicates' seeds must stay below 2147483648")
+    held = folders.find_runs(folder) if folder.is_dir() else []
+    for other in held:
+        if (other == folder) != (config.replicates == 1) or (other != folder and not other.name.startswith("seed-")):
+            raise InputError(f"{folder} holds another kind of job (see replicates); choose another folder")
+        if (old := folders.stored_config(other)) and other != folder:
+            folders.check_continues(other, config.model_copy(update={"seed": old.seed}))
+    planned = []
+    for seed in range(config.seed, config.seed + config.replicates):
+        place = folder if config.replicates == 1 else folder / f"seed-{seed}"
+        planned.append(Planned(place, config.model_copy(update={"seed": seed, "replicates": 1}), job.prepare(seed)))
+        folders.check_continues(*planned[-1])
+    return planned
+
+
+def start(config: Config, folder: Path, label: str = "", is_alone: bool = True) -> list[Path]:
+    """Runs a job to its end, or continues it if the folder holds the same one. Returns its run folders."""
+    job = Job(config)
+    planned = plan(job, folder)
+    _layout(job, planned[0].context, len(planned))
+    if jax.process_index() == 0:
+        for run in planned:
+            folders.create(*run)
+    places = [run.folder for run in planned]
+    _execute(job, places, label, is_alone)
+    return places
+
+
+def resume(folder: Path, changes: dict[str, Any]) -> list[BaseException]:
+    """Continues every unfinished run under a folder, with some settings changed. Returns the jobs' failures."""
+    jobs: list[tuple[Config, list[Path]]] = []
+    for place in folders.find_runs(folder):
+        stored = checkpoint.load(place)
+        if stored is None:
+            raise InputError(f"{place}: has no checkpoint.npz to resume from")
+        config = parse(stored[0].config | {"distributed": None, "devices": None, "batch": None} | changes)
+        in_last_stage = stored[0].stage == len(Job(config).loops) - 1
+        if in_last_stage and (reached := int(stored[2].get("generation", 0))) > config.generations:
+            raise InputError(f"generations: {place} is at generation {reached} already; give at least that many")
+        if jobs and not differences(jobs[-1][0], config.model_copy(update={"seed": jobs[-1][0].seed})):
+            jobs[-1][1].append(place)
+        else:
+            jobs.append((config, [place]))
+    if not jobs:
+        raise InputError(f"{folder}: holds no run")
+    failures: list[BaseException] = []
+    for config, places in jobs:
+        try:
+            _execute(Job(config), places, places[0].name if len(jobs) > 1 else "", True)
+        except Exception as error:
+            failures.append(error)
+    return failures
+
+
+def _free_bytes(device: Any) -> int:
+    return psutil.virtual_memory().available if device.platform == "cpu" else device.memory_stats()["bytes_limit"]
+
+
+def _layout(job: Job, context: Context, runs: int) -> tuple[list[list[Any]], int]:
+    """Teams of devices that work independently, and how many runs a team takes at once."""
+    config, available = job.config, jax.devices()
+    if (config.devices or 0) > len(available):
+        raise InputError(f"devices: {config.devices} are asked for, but there are {len(available)}")
+    on_cpu, needed = available[0].platform == "cpu", job.bytes_needed(context)
+    fitting = _free_bytes(jax.local_devices()[0]) // needed
+    if not fitting:
+        raise InputError(
+            f"this needs about {needed / 2**30:.0f} GB, but {_free_bytes(jax.local_devices()[0]) / 2**30:.0f} GB are "
+            f"free; lower search.population ({config.search.population}), or the sizes under task"
+        )
+    if jax.process_count() > 1:
+        return [list(available)], 1
+    if runs == 1:
+        useful = min(max(1, config.search.population // GENOMES_PER_CORE), fitting) if on_cpu else 1
+        return [list(available[: config.devices or useful])], 1
+    teams = [[device] for device in available[: min(config.devices or runs, runs, fitting if on_cpu else runs)]]
+    batch = config.batch or (1 if on_cpu else LARGEST_BATCH)
+    return teams, min(batch, -(-runs // len(teams)), fitting // len(teams) if on_cpu else fitting)
+
+
+def _execute(job: Job, places: Sequence[Path], label: str, is_alone: bool) -> None:
+    _meet("created")
+    places = [place for place in places if not folders.is_finished(place, job.config.generations)]
+    if not places:
+        return
+    for place in places if jax.process_index() == 0 else ():
+        with folders.locked(place):
+            pass
+    first = checkpoint.load(places[0])
+    assert first is not None
+    teams, batch = _layout(job, first[1], len(places))
+    waiting: queue.SimpleQueue[Sequence[Path]] = queue.SimpleQueue()
+    for index in range(0, len(places), batch):
+        waiting.put(places[index : index + batch])
+    failures: list[BaseException] = []
+
+    def work(team: list[Any]) -> None:
+        runner = Runner([Placement(loop, team, batch) for loop in job.loops], requests, display, label)
+        home = next(device for device in team if device.process_index == jax.process_index())
+        while not requests.stop:
+            try:
+                taken = waiting.get_nowait()
+            except queue.Empty:
+                return
+            try:
+                with ExitStack() as locks, jax.default_device(home):
+                    for place in taken if jax.process_index() == 0 else ():
+                        locks.enter_context(folders.locked(place))
+                    runs = [folders.Run(place, job, display.say) for place in taken]
+                    _meet("loaded")
+                    runner.run(runs)
+            except signals.Stopped:
+                return
+            except Exception as error:
+                failures.append(error)
+
+    with signals.deferred() as requests, progress.display(is_alone) as display, ThreadPoolExecutor(len(teams)) as pool:
+        list(pool.map(work, teams))
+        if requests.stop:
+            display.say("Saved. Continue with evorep resume.")
+    if failures:
+        raise failures[0]
+
+
+def _meet(name: str) -> None:
+    if jax.process_count() > 1:
+        multihost_utils.sync_global_devices(name)

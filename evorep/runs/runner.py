@@ -1,0 +1,163 @@
+"""Takes a batch of runs through their stages, a second or so of generations at a time."""
+
+import signal
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import jax
+import numpy as np
+from jax.experimental import multihost_utils
+
+from evorep.evolution import loop as purposes
+from evorep.evolution.devices import Placement
+from evorep.files import Document, write_genome
+from evorep.runs.folder import Run
+from evorep.runs.progress import Display
+from evorep.runs.signals import Requests, Stopped
+
+SECONDS_PER_CALL = 1.0  # short enough to answer a signal well within Slurm's grace time
+
+
+def _agreed(*numbers: int) -> list[int]:
+    """The first process's numbers. Clocks and signals differ between processes, but their calls must not."""
+    return multihost_utils.broadcast_one_to_all(np.array(numbers)).tolist() if jax.process_count() > 1 else [*numbers]
+
+
+def _next_multiple(generation: int, interval: int) -> int:
+    return (generation // interval + 1) * interval
+
+
+@dataclass
+class Runner:
+    """`placements` has one entry for each stage. Every batch of a job goes through the same ones."""
+
+    placements: Sequence[Placement]
+    requests: Requests
+    display: Display
+    label: str
+
+    def run(self, runs: Sequence[Run]) -> None:
+        unfinished = list(runs)
+        try:
+            for index, placement in enumerate(self.placements):
+                self._evolve(placement, [run for run in unfinished if run.header.stage == index])
+                for run in [run for run in unfinished if run.header.stage == index]:
+                    if run.in_last_stage:
+                        self._finish(run)
+                        unfinished.remove(run)
+                    else:
+                        run.next_stage()
+                    self._stop_if_asked(unfinished, bool(self.requests.stop) and jax.process_count() == 1)
+        except Exception as error:
+            for run in unfinished:
+                run.record_failure(error)
+            raise
+
+    def _stop_if_asked(self, runs: Sequence[Run], is_asked: bool) -> None:
+        if is_asked:
+            for run in runs:
+                run.save("interrupted")
+            self.requests.stop = self.requests.stop or signal.SIGTERM
+            raise Stopped
+
+    def _evolve(self, placement: Placement, runs: list[Run]) -> None:
+        if not runs:
+            return
+        loop, config = placement.loop, runs[0].config
+        seeds = f"seed {runs[0].seed}" if len(runs) == 1 else f"seeds {runs[0].seed} to {runs[-1].seed}"
+        label = ", ".join(filter(None, [self.label, seeds, "" if runs[0].in_last_stage else loop.stage.name]))
+        self.display.update(label, runs[0].generation, loop.stage.generations, None, {})
+        for run in runs:
+            run.rewind_metrics()
+        self._start(placement, [run for run in runs if run.state is None])
+        for run in runs:
+            run.save()
+
+        chunk, is_compiled, saved_at, saves = 1, False, time.monotonic(), self.requests.saves
+        while active := [run for run in runs if run.state is not None and not loop.has_ended(run.state)]:
+            chunk, stop = _agreed(chunk, bool(self.requests.stop))
+            if stop:
+                self._checkpoint(runs)
+            self._stop_if_asked(runs, bool(stop))
+            seconds_each = self._advance(placement, active, chunk, is_compiled)
+            chunk = max(1, min(4 * chunk, int(SECONDS_PER_CALL / seconds_each))) if is_compiled else 1
+            is_compiled = True
+            if self.requests.saves > saves or time.monotonic() - saved_at >= config.checkpoint_seconds:
+                saves = self.requests.saves
+                self._checkpoint(runs)
+                saved_at = time.monotonic()
+            self._show(label, active)
+
+        off_grid = [run for run in runs if run.generation % config.log_every]
+        self._log(placement, off_grid, is_closing=True)
+        for run in runs:
+            run.save()
+        self.display.close(label)
+
+    def _start(self, placement: Placement, runs: list[Run]) -> None:
+        if not runs:
+            return
+        begin = placement.loop.stage.begin
+        contexts = [run.context if run.header.stage else begin(run.context, None) for run in runs]
+        for run, state in zip(runs, placement.start([np.uint32(run.seed) for run in runs], contexts), strict=True):
+            run.state = state
+        self._log(placement, runs)
+
+    def _advance(self, placement: Placement, runs: list[Run], chunk: int, is_timed: bool) -> float:
+        """Evolves up to `chunk` generations, stopping at reviews and log rows. Returns the seconds for each."""
+        stage, log_every = placement.loop.stage, runs[0].config.log_every
+        intervals = [log_every, *([stage.review.every] if stage.review else [])]
+        before = [run.generation for run in runs]
+        untils = [min(now + chunk, stage.generations, *(_next_multiple(now, n) for n in intervals)) for now in before]
+        started = time.perf_counter()
+        states = placement.advance([run.state for run in runs], [np.int32(until) for until in untils])
+        seconds = time.perf_counter() - started
+        for run, state, old in zip(runs, states, before, strict=True):
+            run.state = state
+            if is_timed:
+                run.header.seconds += seconds
+                run.header.timed_generations += run.generation - old
+        if stage.review and (due := [run for run in runs if run.generation % stage.review.every == 0]):
+            for run, state in zip(due, placement.review([run.state for run in due]), strict=True):
+                run.state = state
+        self._log(placement, [run for run in runs if run.generation % log_every == 0])
+        return seconds / max(until - old for until, old in zip(untils, before, strict=True))
+
+    def _log(self, placement: Placement, runs: list[Run], is_closing: bool = False) -> None:
+        for run, row in zip(runs, placement.measure([run.state for run in runs]) if runs else [], strict=True):
+            run.log(row, is_closing)
+
+    def _show(self, label: str, runs: list[Run]) -> None:
+        first = runs[0]
+        names = [name for name in first.job.model.curves if name in first.latest] or list(first.latest)[:2]
+        means = {name: np.mean([run.latest[name] for run in runs if run.latest]) for name in names}
+        timed = first.header.timed_generations
+        seconds_each = first.header.seconds / timed if timed else None
+        self.display.update(label, first.generation, first.loop.stage.generations, seconds_each, means)
+
+    def _checkpoint(self, runs: Sequence[Run]) -> None:
+        for run in runs:
+            run.save()
+        for run in runs:
+            if run.in_last_stage and run.is_writer:
+                self._crown(run)
+
+    def _crown(self, run: Run) -> Document:
+        assert run.state is not None
+        key = run.loop.keys(run.state.seed, run.state.generation)[purposes.CHAMPION]
+        document = run.job.model.champion(key, run.loop.candidates(run.state), run.state.context)
+        write_genome(run.folder / "champion.json", document)
+        return document
+
+    def _finish(self, run: Run) -> None:
+        assert run.state is not None
+        if run.is_writer:
+            from evorep.runs import report  # brings SciPy and matplotlib, which would delay the first generation
+
+            self.display.say(f"{run.folder}: analysing the champion")
+            key = run.loop.keys(run.state.seed, run.state.generation)[purposes.FINDINGS]
+            findings = run.job.model.analyze(key, self._crown(run))
+            report.store_findings(run.folder, run.job.model, findings)
+            report.write_run_page(run.folder, run.summary("finished", findings.values))
+            run.write_summary("finished", findings.values)

@@ -1,0 +1,94 @@
+"""Intervals over seeds, and paired comparisons between the conditions of a sweep."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import stats
+
+from evorep.model import Table
+from evorep.runs.records import Record, conditions, swept_keys
+
+
+def half_width(samples: np.ndarray) -> np.ndarray:
+    """Of the 95% Student interval of the mean over the first axis."""
+    return stats.t.ppf(0.975, len(samples) - 1) * stats.sem(samples, axis=0)
+
+
+def described(values: Sequence[Any]) -> str:
+    """A mean with its interval. Yes-or-no outcomes get a count and a Wilson interval."""
+    if len(values) < 2:
+        return "" if not values else str(values[0]) if isinstance(values[0], bool) else f"{values[0]:.3f}"
+    if isinstance(values[0], bool):
+        low, high = stats.binomtest(sum(values), len(values)).proportion_ci(method="wilson")
+        return f"{sum(values)}/{len(values)} ({low:.2f} to {high:.2f})"
+    return f"{np.mean(values):.3f} ± {half_width(np.array(values)):.3f}"
+
+
+def headline(records: Sequence[Record]) -> dict[str, str]:
+    return {label: path for record in records for label, path in record.presentation.get("headline", {}).items()}
+
+
+def overview(records: Sequence[Record]) -> Table:
+    columns, rows, most = headline(records), [], 0
+    for label, members in conditions(records).items():
+        finished = [record for record in members if record.status == "finished"]
+        most = max(most, len(finished))
+        cells = ([record.values[path] for record in finished if path in record.values] for path in columns.values())
+        rows.append([label or "all", f"{len(finished)}/{len(members)}", *map(described, cells)])
+    note = "Means over the finished runs, with 95% intervals over seeds."
+    if most < 2:
+        note = "One seed is a demonstration, not evidence. Add replicates=5 for intervals."
+    if len({record.config.get("search.version") for record in records if record.config}) > 1:
+        note += " These runs come from different versions of a search, which are kept apart."
+    return Table("Champions", ["condition", "finished", *columns], rows, note)
+
+
+def comparisons(records: Sequence[Record]) -> list[Table]:
+    """For each swept key with two values: the differences between runs that agree in everything else."""
+    finished, tables = [record for record in records if record.status == "finished"], []
+    keys = swept_keys(finished)
+    for key in keys:
+        levels = list({repr(record.config.get(key)): record.config.get(key) for record in finished}.values())
+        if key == "seed" or len(levels) != 2:
+            continue
+        # `generations` may be set to follow the compared key, as in the paper's own experiment.
+        others = [other for other in keys if other not in (key, "generations")]
+        sides = [
+            {repr([x.config.get(k) for k in others]): x for x in finished if x.config.get(key) == v} for v in levels
+        ]
+        pairs = [(sides[0][match], sides[1][match]) for match in sides[0] if match in sides[1]]
+        rows = []
+        for label, path in headline(finished).items():
+            gaps = [
+                float(b.values[path]) - float(a.values[path]) for a, b in pairs if path in a.values and path in b.values
+            ]
+            if len(gaps) > 1:
+                spread = np.std(gaps, ddof=1)
+                tests = [f"{np.mean(gaps) / spread:.2f}", f"{stats.wilcoxon(gaps).pvalue:.2g}"] if spread else ["", ""]
+                rows.append([label, len(gaps), described(gaps), *tests])
+        if rows:
+            header = ["score", "pairs", "difference, 95% interval", "effect size (dz)", "Wilcoxon p"]
+            tables.append(Table(f"{key}={levels[1]} minus {key}={levels[0]}, paired", header, rows))
+    return tables
+
+
+def correlations(records: Sequence[Record]) -> list[Table]:
+    """How the first two curves go together, over the generations of a run and over the ends of different runs."""
+    names = next((record.presentation["curves"][:2] for record in records if record.presentation), [])
+    rows = []
+    for label, members in conditions(records).items():
+        series = [
+            [x.metrics[name] for name in names] for x in members if x.presentation and set(names) <= set(x.metrics)
+        ]
+        if len(names) == 2 and len(series) >= 4:
+            with warnings.catch_warnings(action="ignore"):  # a constant curve has no correlation
+                within = [float(rho) for pair in series if np.isfinite(rho := stats.spearmanr(*pair).statistic)]
+                across = stats.spearmanr([[a[-1], b[-1]] for a, b in series])
+            rows.append(
+                [label or "all", len(series), described(within), f"{across.statistic:.2f} (p = {across.pvalue:.2g})"]
+            )
+    title = f"Rank correlation of {' with '.join(names)}"
+    note = "Within a run, both curves rising over time is enough to give a correlation."
+    return [Table(title, ["condition", "runs", "within runs", "across runs' last rows"], rows, note)] if rows else []

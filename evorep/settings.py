@@ -1,0 +1,75 @@
+"""Validated settings, and the error that a user's mistake raises."""
+
+import difflib
+import pkgutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any
+
+import jax
+import pydantic
+from pydantic import Field
+
+Count = Annotated[int, Field(ge=1, le=10**9, strict=True)]
+Share = Annotated[float, Field(ge=0, le=1, strict=True)]
+Number = Annotated[float, Field(allow_inf_nan=False, strict=True)]
+
+
+class InputError(ValueError):
+    """A mistake in a setting, file or argument. Its message is one line that names the cause."""
+
+
+class Settings(pydantic.BaseModel):
+    """Frozen, so that settings can be static arguments of a jitted function."""
+
+    model_config = pydantic.ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, ignored_types=(type(jax.jit(id)),)
+    )
+
+
+class Part(pydantic.BaseModel):
+    """A factory named by import path, with its keyword arguments: how a YAML file plugs code in."""
+
+    model_config = pydantic.ConfigDict(frozen=True, extra="allow")
+    target: str = Field(alias="_target_")
+
+    def build(self, key: str, *arguments: Any) -> Any:
+        """Calls the factory. `key` is where this part stands in the configuration, for error messages."""
+        factory = imported(self.target, f"{key}._target_")
+        with explained(key=key):
+            return factory(*arguments, **(self.model_extra or {}))
+
+
+def imported(path: str, key: str) -> Any:
+    try:
+        return pkgutil.resolve_name(path)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"{key}: cannot import {path!r} ({error})") from error
+
+
+@contextmanager
+def explained(file: object = None, key: str = "") -> Iterator[None]:
+    """Turns a validation failure into an InputError that names the file and the key."""
+    prefix = "" if file is None else f"{file}: "
+    try:
+        yield
+    except pydantic.ValidationError as error:
+        raise InputError(prefix + _first_fault(error, key)) from error
+    except InputError as error:
+        raise InputError(f"{prefix}{error}") from error
+
+
+def _first_fault(error: pydantic.ValidationError, key: str) -> str:
+    faults = error.errors()
+    fault = faults[0]
+    place = (key + "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in fault["loc"])).lstrip(".")
+    if fault["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
+        return f"{place}: unknown key; correct or remove it"
+    if fault["type"] == "missing":
+        extras = [str(other["loc"][-1]) for other in faults if other["type"] == "extra_forbidden"]
+        near = difflib.get_close_matches(str(fault["loc"][-1]), [extra.lower() for extra in extras], n=1)
+        return f"{place}: missing" + (" (a key that looks like it is misspelt or in the wrong case)" if near else "")
+    if fault["type"] == "value_error":
+        message = fault["msg"].removeprefix("Value error, ")
+        return message if place == key else f"{place}: {message}"
+    return f"{place or 'the top level'}: {fault['msg'][0].lower()}{fault['msg'][1:]}, not {fault['input']!r:.60}"

@@ -1,0 +1,46 @@
+"""The A0 stage: evolves a base behaviour that is worth predicting."""
+
+from functools import partial
+
+import jax
+from jax import Array
+
+from evorep.batching import repeat
+from evorep.evolution import Context, Review, Stage, groups
+from evorep.social import conditions
+from evorep.social.genome import Genome, Network
+from evorep.social.mutation import paper_mutation, random_genome
+from evorep.social.scoring import behaviour
+
+POPULATION = 160
+
+
+def penalty_of(network: Network, genome: Genome) -> Array:
+    return conditions.penalty(behaviour(network, repeat(genome, 1))[0], network.actions)
+
+
+def base_stage(network: Network, generations: int, attempts: int) -> Stage:
+    """Always the paper's search, so that a seed gives the same base behaviour whatever follows it."""
+
+    def score(genomes: Genome, episodes: None, context: Context) -> Array:
+        return jax.vmap(partial(conditions.fitness, actions=network.actions))(behaviour(network, genomes))
+
+    def measure(key: Array, elites: Genome, context: Context) -> dict[str, Array]:
+        table = behaviour(network, elites)[0]
+        return {
+            "penalty": conditions.penalty(table, network.actions),
+            "non_learner_accuracy": conditions.non_learner_accuracy(table, network.actions),
+        }
+
+    return Stage(
+        name="base",
+        generations=generations * attempts,
+        population=POPULATION,
+        episodes=0,
+        search=groups(paper_mutation(network)),
+        found=lambda key, context: random_genome(key, network),
+        sample=lambda key, context, age: None,
+        score=score,
+        measure=measure,
+        review=Review(generations, lambda key, genome, context: -penalty_of(network, genome), goal=0, patience=0),
+    )

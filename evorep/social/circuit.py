@@ -1,0 +1,100 @@
+"""The connections that matter to a network, and whether its plastic ones work in series."""
+
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from evorep.batching import repeat
+from evorep.social import batched, equations
+from evorep.social.genome import NONE, Genome, Network
+from evorep.social.inputs import predictor_inputs
+from evorep.social.pruning import is_plastic, prune
+from evorep.social.scoring import score
+from evorep.social.task import Episodes
+
+TOLERANCE = 0.01
+
+
+class SeriesCut(NamedTuple):
+    """Performance with and without the links by which one plastic weight shapes another's update."""
+
+    intact: Array
+    cut: Array
+
+
+@partial(jax.jit, static_argnames=("network", "tolerance"))
+def essential(network: Network, genome: Genome, episodes: Episodes, tolerance: float = TOLERANCE) -> Genome:
+    """Greedily removes connections, then modulators, while performance stays within `tolerance` of the whole.
+
+    The allowance is released over three sweeps, so that what costs least goes first.
+    """
+    slots = network.connections
+
+    def attempt(step: Array, carry: tuple[Genome, Array]) -> tuple[Genome, Array]:
+        # Step -1 changes nothing and takes the whole network's score.
+        genome, whole = carry
+        sweep, here = step // (2 * slots), jnp.arange(slots) == step % slots
+        freezes = step % (2 * slots) >= slots
+        trial = genome._replace(
+            active=genome.active & ~(here & ~freezes & (step >= 0)),
+            modulator=jnp.where(here & freezes & (step >= 0), NONE, genome.modulator),
+        )
+        differs = (here & jnp.where(freezes, is_plastic(genome), genome.active)).any() | (step < 0)
+        performance = score(network, repeat(trial, 1), episodes, differs[None]).performance[0]
+        whole = jnp.where(step < 0, performance, whole)
+        accepted = differs & (performance >= whole - tolerance * sweep / 2)
+        return prune(network, jax.tree.map(partial(jnp.where, accepted), trial, genome)), whole
+
+    return lax.fori_loop(-1, 6 * slots, attempt, (genome, jnp.float32(0)))[0]
+
+
+def series_links(network: Network, genome: Genome) -> list[tuple[int, int]]:
+    """Pairs (a, b) of plastic connections, by slot, where a's weight can reach b's input, transmitter or modulator."""
+    genome = jax.device_get(genome)
+    reaches = np.eye(network.neurons + 1, dtype=bool)  # the last index is NONE's
+    for slot in sorted(np.flatnonzero(genome.active), key=lambda slot: genome.output[slot]):
+        reaches[:, genome.output[slot]] |= reaches[:, genome.input[slot]] | reaches[:, genome.transmitter[slot]]
+    plastic = np.flatnonzero(is_plastic(genome))
+    ends = np.stack([genome.input, genome.transmitter, genome.modulator])
+    return [
+        (int(a), int(b)) for a in plastic for b in plastic if a != b and reaches[genome.output[a], ends[:, b]].any()
+    ]
+
+
+def cut_series(network: Network, genome: Genome, episodes: Episodes) -> SeriesCut:
+    """Predicts with the learned weights, but updates each one as if all the others were still innate."""
+    genome = jax.device_get(genome)
+    order = np.argsort(~genome.active * 2 + ~np.asarray(is_plastic(genome)) * 1, kind="stable")
+    slots, plastic = (max(1, int(mask.sum())) for mask in (genome.active, is_plastic(genome)))
+    compact = Genome(*genome[:2], *(genes[order[:slots]] for genes in genome[2:]))
+    return _cut_series(network.model_copy(update={"connections": slots}), plastic, compact, episodes)
+
+
+@partial(jax.jit, static_argnums=(0, 1))
+def _cut_series(network: Network, plastic: int, genome: Genome, episodes: Episodes) -> SeriesCut:
+    """The plastic connections come first. The intact network is lived in the same way, for a paired comparison."""
+    innate = repeat(genome.weight, len(episodes.action)).T
+    slot = jnp.arange(network.connections)
+
+    def step(weights: tuple[Array, Array], seen: tuple[Array, Array, Array]) -> tuple[tuple[Array, Array], Array]:
+        def alone(index: Array) -> Array:
+            own = jnp.where((slot == index)[:, None], weights[1], innate)
+            return batched.interact(network, genome, own, *seen)[0][index]
+
+        inputs = predictor_inputs(network, *seen[:2])[:, :1]
+        outputs = [batched.propagate(network, genome, x, inputs)[network.first_output :, 0] for x in weights]
+        cut = weights[1].at[:plastic].set(lax.map(alone, slot[:plastic]))
+        learned = batched.interact(network, genome, weights[0], *seen)[0]
+        return (learned, cut), jnp.stack([equations.decide(x) == seen[1] for x in outputs])
+
+    environment, action, sure = (
+        x.reshape(len(x), -1).T for x in (episodes.environment, episodes.action, episodes.predictable)
+    )
+    this_round = jnp.arange(len(action)) // network.environments
+    hits = lax.scan(step, (innate, innate), (environment, action, this_round < episodes.learning_rounds))[1]
+    counted = sure & (this_round >= episodes.first_scored_round)[:, None]
+    return SeriesCut(*((hits & counted[:, None]).sum((0, 2)) / jnp.maximum(counted.sum(), 1)))

@@ -1,0 +1,148 @@
+"""Social genomes as JSON that a person can read and edit."""
+
+from pathlib import Path
+from typing import Annotated, Literal, NamedTuple, Self
+
+import jax
+import numpy as np
+from pydantic import Field, StrictInt, model_validator
+
+from evorep.files import Document, exact, read_json, write_genome
+from evorep.settings import Settings, explained
+from evorep.social.equations import rule_of
+from evorep.social.genome import NONE, Genome, Network, Sizes, checked, empty_genome
+from evorep.social.partner import checked_table
+from evorep.social.task import Table
+
+Gene = Annotated[float, Field(ge=-1, le=1, strict=True)]
+Index = Annotated[int, Field(ge=0, strict=True)]
+
+
+class Specimen(NamedTuple):
+    """What a genome file holds: a network, its genes, and the partner that it evolved to predict."""
+
+    network: Network
+    genome: Genome
+    partner: Table
+
+
+class _Neuron(Settings):
+    index: Index
+    bias: Gene
+    function: Literal["clipped", "step", "linear"]
+
+
+class _Connection(Settings):
+    input: Index
+    output: Index
+    transmitter: Index | None
+    modulator: Index | None
+    weight: Gene
+
+
+class _File(Settings):
+    model: Literal["social"]
+    version: Literal[1]
+    sizes: Sizes
+    rule: str = "paper"
+    partner: list[list[StrictInt]]
+    neurons: list[_Neuron]
+    connections: list[_Connection]
+
+    @property
+    def network(self) -> Network:
+        return Network(**self.sizes.model_dump(), rule=self.rule)
+
+    @model_validator(mode="after")
+    def _fits_its_sizes(self) -> Self:
+        network, seen = self.network, set()
+        computed = f"a hidden or output neuron ({network.first_hidden} to {network.neurons - 1})"
+        for place, neuron in enumerate(self.neurons):
+            if not network.first_hidden <= neuron.index < network.neurons:
+                raise ValueError(f"neurons[{place}].index: {neuron.index} is not {computed}")
+            if neuron.index in seen:
+                raise ValueError(f"neurons[{place}].index: neuron {neuron.index} is listed twice")
+            if (neuron.function == "linear") != (neuron.index >= network.first_output):
+                raise ValueError(f"neurons[{place}].function: outputs are 'linear', hidden neurons 'clipped' or 'step'")
+            seen.add(neuron.index)
+        if missing := set(range(network.first_hidden, network.neurons)) - seen:
+            raise ValueError(f"neurons: neuron {min(missing)} is missing; list every hidden and output neuron")
+        if len(self.connections) > network.connections:
+            raise ValueError(
+                f"connections: {len(self.connections)} are too many; the limit, sizes.connections, "
+                f"is {network.connections}"
+            )
+        for place, connection in enumerate(self.connections):
+            for end in ("input", "output", "transmitter", "modulator"):
+                if (index := getattr(connection, end)) is not None and index >= network.neurons:
+                    raise ValueError(
+                        f"connections[{place}].{end}: {index} is out of range (0 to {network.neurons - 1})"
+                    )
+            if connection.output < network.first_hidden:
+                raise ValueError(f"connections[{place}].output: {connection.output} is not {computed}")
+            if max(connection.input, connection.transmitter or 0) >= connection.output:
+                raise ValueError(
+                    f"connections[{place}] runs against the order: its input and transmitter must be below "
+                    f"its output, {connection.output}"
+                )
+        return self
+
+
+def from_document(document: Document) -> Specimen:
+    file = _File.model_validate(document)
+    network = file.network
+    rule_of(network)
+    genome = empty_genome(network)
+    for neuron in file.neurons:
+        genome.bias[neuron.index - network.first_hidden] = neuron.bias
+        genome.is_step[neuron.index - network.first_hidden] = neuron.function == "step"
+    for slot, connection in enumerate(file.connections):
+        genome.active[slot] = True
+        for name, gene in connection:
+            getattr(genome, name)[slot] = NONE if gene is None else gene
+    return Specimen(network, genome, checked_table(network, file.partner, "partner"))
+
+
+def to_document(specimen: Specimen) -> Document:
+    network = specimen.network
+    genome = jax.device_get(checked(network, specimen.genome, 0))
+    functions = np.where(
+        np.arange(network.computed) < network.hidden, np.where(genome.is_step, "step", "clipped"), "linear"
+    )
+    sizes = {name: getattr(network, name) for name in Sizes.model_fields}
+    if network.connections == Sizes().connections:
+        del sizes["connections"]
+    return {
+        "model": "social",
+        "version": 1,
+        "sizes": sizes,
+        **({} if network.rule == "paper" else {"rule": network.rule}),
+        "partner": np.asarray(specimen.partner).tolist(),
+        "neurons": [
+            {"index": network.first_hidden + index, "bias": exact(bias), "function": str(function)}
+            for index, (bias, function) in enumerate(zip(genome.bias, functions, strict=True))
+        ],
+        "connections": [
+            {
+                end: None if (index := int(getattr(genome, end)[slot])) == NONE else index
+                for end in ("input", "output", "transmitter", "modulator")
+            }
+            | {"weight": exact(genome.weight[slot])}
+            for slot in np.flatnonzero(genome.active)
+        ],
+    }
+
+
+def load(path: str | Path) -> Specimen:
+    """Reads a genome file. A fault in it raises an InputError that names the place."""
+    document = read_json(path)
+    with explained(path):
+        return from_document(document)
+
+
+def save(path: str | Path, specimen: Specimen) -> None:
+    """Writes a genome file that reads back bit for bit. An invalid genome is refused."""
+    document = to_document(specimen)
+    with explained(path):
+        from_document(document)
+    write_genome(path, document)

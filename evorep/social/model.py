@@ -1,0 +1,223 @@
+"""The social model as the commands see it: `task=social`."""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any, ClassVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from pydantic import Field
+
+from evorep.batching import repeat, take
+from evorep.evolution import Context, Recipe, Stage
+from evorep.files import Document
+from evorep.model import Findings, Model
+from evorep.settings import Count, InputError, explained
+from evorep.social import genome_file, partner, scoring
+from evorep.social.base_behaviour import base_stage, penalty_of
+from evorep.social.conditions import check_feasible
+from evorep.social.equations import rule_of
+from evorep.social.genome import Genome, Network, Sizes, empty_genome, widen
+from evorep.social.genome_file import Specimen
+from evorep.social.mutation import random_genome, small_edits
+from evorep.social.representation import representationality
+from evorep.social.task import Episodes, Table, Task
+
+SHARED_SIZES = ("environments", "mental_bits", "actions")
+EPISODES_TO_CHOOSE_A_CHAMPION = 1024
+
+
+class Social(Model, Task, Sizes):
+    """conf/task/social.yaml explains each key."""
+
+    curves: ClassVar = ("performance", "representationality")
+    headline: ClassVar = {
+        "performance, own task": "performance",
+        "performance, task 1": "by_order.1.performance",
+        "performance, task 2": "by_order.2.performance",
+        "representationality, task 1": "by_order.1.representationality",
+        "representationality, task 2": "by_order.2.representationality",
+    }
+
+    partner: str = "paper4"
+    rule: str = "paper"
+    lifetimes: Count = 1
+    base_hidden: Annotated[int, Field(ge=0, strict=True)] = 12
+    base_connections: Count = 100
+    base_generations: Annotated[int, Field(ge=1, le=10**7, strict=True)] = 30_000
+    base_attempts: Annotated[int, Field(ge=1, le=100, strict=True)] = 5
+
+    @property
+    def network(self) -> Network:
+        return Network(**{name: getattr(self, name) for name in Sizes.model_fields}, rule=self.rule)
+
+    @property
+    def base_network(self) -> Network:
+        sizes = {
+            "hidden": min(self.base_hidden, self.hidden),
+            "connections": min(self.base_connections, self.connections),
+        }
+        return self.network.model_copy(update=sizes | {"learns": False})
+
+    @property
+    def task(self) -> Task:
+        return Task(**{name: getattr(self, name) for name in Task.model_fields})
+
+    @property
+    def keeps_base_behaviour(self) -> bool:
+        return self.partner in ("evolve", "own")
+
+    def _table(self, seed: int) -> Table:
+        if self.partner == "random":
+            return partner.random_partner(seed, self)
+        if self.partner not in partner.PAPER_NAMES:
+            if not Path(self.partner).exists():
+                raise InputError(
+                    f"task.partner: {self.partner!r} is no file, nor paper0 to paper4, random, evolve or own"
+                )
+            return partner.read_partner(self.partner, self)
+        for name in SHARED_SIZES:
+            if getattr(self, name) != getattr(Sizes(), name):
+                raise InputError(f"task.{name}: {self.partner} needs {getattr(Sizes(), name)}; try task.partner=random")
+        return partner.paper_partner(partner.PAPER_NAMES.index(self.partner))
+
+    def _fitted(self, specimen: Specimen) -> Genome:
+        """The genome at this task's sizes, which may be roomier than its own."""
+        own, needed = specimen.network, int(specimen.genome.active.sum())
+        for name in (*SHARED_SIZES, "rule"):
+            if getattr(own, name) != getattr(self, name):
+                raise InputError(f"task.{name} is {getattr(self, name)}, but the genome needs {getattr(own, name)}")
+        for name, least in (("hidden", own.hidden), ("connections", needed)):
+            if getattr(self, name) < least:
+                raise InputError(f"task.{name} is {getattr(self, name)}, but the genome needs at least {least}")
+        packed = Genome(*specimen.genome[:2], *(genes[:needed] for genes in specimen.genome[2:]))
+        return widen(packed, own.model_copy(update={"connections": needed}), self.network)
+
+    def prepare(self, seed: int, init: Path | None) -> Context:
+        with explained(key="task"):
+            rule_of(self.network)
+        if self.partner == "own" and init is None:
+            raise InputError("task.partner=own takes the base behaviour of a genome; add init=FILE")
+        if self.partner == "evolve":
+            if init is not None:
+                raise InputError(
+                    "init: task.partner=evolve starts from nothing; use task.partner=own to start from a genome"
+                )
+            check_feasible(self)
+        ancestor = None if init is None else self._fitted(genome_file.load(init))
+        # With a base behaviour to keep, these are placeholders until `_begin`.
+        if self.keeps_base_behaviour:
+            table: Any = np.zeros((self.network.mental_states, self.environments), np.int32)
+            return {"partner": table, **(ancestor or empty_genome(self.network))._asdict()}
+        return {"partner": self._table(seed), **(ancestor._asdict() if ancestor else {})}
+
+    def _begin(self, context: Context, champion: Genome | None) -> Context:
+        if champion is not None:
+            if penalty := float(penalty_of(self.base_network, champion)):
+                raise InputError(
+                    f"the best base behaviour of {self.base_attempts} attempts still has penalty {penalty:g}; raise "
+                    "task.base_generations or task.base_attempts, or use task.partner=random"
+                )
+            context = context | widen(champion, self.base_network, self.network)._asdict()
+        if self.keeps_base_behaviour:
+            return context | {"partner": np.asarray(scoring.behaviour(self.network, repeat(_ancestor(context), 1))[0])}
+        return context
+
+    def _deviations(self, genomes: Genome, table: Table) -> Array:
+        """In how many cells each genome has strayed from the base behaviour, if there is one to keep."""
+        if not self.keeps_base_behaviour:
+            return jnp.zeros(len(genomes.bias), jnp.int32)
+        return (scoring.behaviour(self.network, genomes) != table[None]).sum((1, 2))
+
+    def stages(self, recipe: Recipe, generations: int) -> list[Stage]:
+        network, task = self.network, self.task
+        weigh = recipe.weigh(
+            ("accuracy", "performance", "margin", "connections", "live_connections", "plastic_connections")
+        )
+        # No faithful genome may fall to the fitness of one that strays, whatever the weights.
+        lowest = -sum(
+            abs(w) * (network.connections if "connections" in name else 1)
+            for name, w in recipe.fitness.items()
+            if w < 0 or name == "margin"
+        )
+
+        def score(genomes: Genome, episodes: Episodes, context: Context) -> Array:
+            deviations = self._deviations(genomes, context["partner"])
+            fitness = weigh(scoring.score(network, genomes, episodes, deviations == 0))
+            return jnp.where(deviations == 0, fitness, lowest - deviations)
+
+        def measure(key: Array, elites: Genome, context: Context) -> dict[str, Array]:
+            episode_key, measure_key = jax.random.split(key)
+            scores = scoring.evaluate(episode_key, elites, context["partner"], network, task, self.lifetimes)
+            found = representationality(measure_key, take(elites, slice(1)), context["partner"], network, task)
+            return {
+                "performance": scores.performance.mean(),
+                "accuracy": scores.accuracy.mean(),
+                "representationality": found.representationality[0],
+                "connections": scores.connections.mean(),
+                "live_connections": scores.live_connections.mean(),
+            }
+
+        episodes = self.lifetimes * network.mental_states
+        per_episode = task.length * (32 * recipe.population + 32 * self.environments * network.first_hidden)
+        prediction = Stage(
+            name="prediction",
+            generations=generations,
+            population=recipe.population,
+            episodes=episodes,
+            search=recipe.search(network, small_edits),
+            found=lambda key, context: _ancestor(context) if "weight" in context else random_genome(key, network),
+            sample=lambda key, context, age: task.sample(key, context["partner"], self.lifetimes),
+            score=score,
+            measure=measure,
+            race=recipe.race,
+            begin=self._begin,
+            # The second term is the weights that representationality records.
+            working_bytes=episodes * per_episode + 1024 * network.mental_states * (task.length + 8) * self.connections,
+        )
+        if self.partner == "evolve":
+            return [base_stage(self.base_network, self.base_generations, self.base_attempts), prediction]
+        return [prediction]
+
+    @partial(jax.jit, static_argnames="self")
+    def _best(self, key: Array, candidates: Genome, table: Table) -> Genome:
+        lifetimes = max(1, EPISODES_TO_CHOOSE_A_CHAMPION // len(table))
+        scores = scoring.evaluate(key, candidates, table, self.network, self.task, lifetimes)
+        return take(candidates, (scores.performance - self._deviations(candidates, table)).argmax())
+
+    def champion(self, key: Array, candidates: Genome, context: Context) -> Document:
+        best = self._best(key, candidates, context["partner"])
+        return genome_file.to_document(Specimen(self.network, best, context["partner"]))
+
+    @classmethod
+    def settings_of(cls, document: Document) -> dict[str, Any]:
+        network = genome_file.from_document(document).network
+        return network.model_dump(exclude={"learns"}) | {"partner": "file"}
+
+    def _specimen(self, key: Array, document: Document) -> Specimen:
+        stored = genome_file.from_document(document)
+        genome, table = self._fitted(stored), stored.partner
+        if self.partner == "own":
+            table = scoring.behaviour(self.network, repeat(genome, 1))[0]
+        elif self.partner == "evolve":
+            raise InputError("task.partner: only evorep run can evolve a partner")
+        elif self.partner != "file":
+            table = self._table(int(jax.random.key_data(key)[-1]))
+        return Specimen(self.network, genome, table)
+
+    # The findings' module is loaded late: it brings SciPy, optax and matplotlib, which evolving does not need.
+    def evaluate(self, key: Array, document: Document) -> Findings:
+        from evorep.social import findings
+
+        return findings.evaluate(key, self._specimen(key, document), self.task)
+
+    def analyze(self, key: Array, document: Document) -> Findings:
+        from evorep.social import findings
+
+        return findings.analyze(key, self._specimen(key, document), self.task)
+
+
+def _ancestor(context: Context) -> Genome:
+    return Genome(*(context[name] for name in Genome._fields))

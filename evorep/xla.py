@@ -1,0 +1,94 @@
+"""Everything that leans on XLA's CPU compiler. It changes speed alone, never a result.
+
+Setting EVOREP_NATIVE_LOOPS=0 turns the compiler hint off. docs/performance.md explains the tricks.
+"""
+
+import os
+from collections.abc import Callable
+from typing import Any, Literal, TypeVar, cast
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.experimental.xla_metadata import set_xla_metadata
+
+from evorep.settings import InputError
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Schedule = Literal["auto", "tuned", "batched"]
+
+
+def is_tuned(schedule: Schedule) -> bool:
+    if schedule not in ("auto", "tuned", "batched"):
+        raise InputError(f"schedule should be 'auto', 'tuned' or 'batched', not {schedule!r}")
+    return jax.default_backend() == "cpu" if schedule == "auto" else schedule == "tuned"
+
+
+def native(function: Function) -> Function:
+    """Compiles the function, loops and all, into one machine-code routine with no dispatch between operations.
+
+    It must not sort, scatter (`x.at[i].set`) or reduce floats (see `total`), nor close over traced values.
+    """
+
+    # XLA aborts if the routine has an unused parameter, and its optimiser makes such ones, as when it moves a constant
+    # argument inside. So barriers hide the arguments' values, and a receipt that nobody reads touches each of them.
+    def with_receipt(*arguments: Any) -> tuple[Any, Array]:
+        leaves = (jax.random.key_data(x) if _is_key(x) else x for x in jax.tree.leaves(arguments))
+        return function(*arguments), jnp.stack([leaf.ravel()[0].astype(jnp.float32) for leaf in leaves]).sum()
+
+    def hinted(*arguments: Any) -> Any:
+        if jax.default_backend() != "cpu" or os.environ.get("EVOREP_NATIVE_LOOPS") == "0":
+            return function(*arguments)
+        results, receipt = jax.jit(with_receipt)(*lax.optimization_barrier(arguments))
+        receipt = set_xla_metadata(receipt, xla_cpu_small_call="true", inlineable="false")
+        return lax.optimization_barrier((results, receipt))[0]
+
+    return cast(Function, hinted)
+
+
+def _is_key(value: Array) -> bool:
+    return jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key)
+
+
+def ballast(values: Array, one: Array, multiplications: int) -> Array:
+    """Multiplies by a 1 that the compiler cannot see through.
+
+    LLVM unrolls a short loop with a light body and then leaves it scalar. A heavier body gets vectorised instead.
+    """
+    for _ in range(multiplications):
+        values = values * one
+    return values
+
+
+def clip(values: Array, low: Array | float, high: Array | float) -> Array:
+    """`jnp.clip` without its care for NaN, which costs several instructions more on x86."""
+    values = jnp.where(values > high, high, values)
+    return jnp.where(values < low, low, values)
+
+
+def total(values: Array) -> Array:
+    """Sums floats over the first axis. XLA hands a large plain sum to a library, which a native routine cannot call."""
+    return lax.scan(lambda so_far, value: (so_far + value, None), jnp.zeros_like(values[0]), values)[0]
+
+
+def get(tree: Any, index: Any) -> Any:
+    """`leaf[index]` of every leaf, without the test for a negative index."""
+    return jax.tree.map(lambda x: lax.dynamic_index_in_dim(x, index, 0, False, allow_negative_indices=False), tree)
+
+
+def put(tree: Any, index: Any, values: Any) -> Any:
+    """`leaf.at[index].set(value)` of every leaf, as a slice update and not a scatter."""
+
+    def update(leaf: Array, value: Any) -> Array:
+        value = jnp.asarray(value, leaf.dtype)
+        return lax.dynamic_update_index_in_dim(leaf, value, index, 0, allow_negative_indices=False)
+
+    return jax.tree.map(update, tree, values)
+
+
+def read(memory: Array, start: Any, length: int) -> Array:
+    return lax.dynamic_slice_in_dim(memory, start, length, allow_negative_indices=False)
+
+
+def write(memory: Array, start: Any, values: Array) -> Array:
+    return lax.dynamic_update_slice_in_dim(memory, values, start, 0, allow_negative_indices=False)
