@@ -11,6 +11,7 @@ import numpy as np
 from jax import Array, lax
 
 from evorep import xla
+from evorep.settings import InputError
 
 
 def count(batch: Any) -> int:
@@ -33,6 +34,22 @@ def choose(condition: Array, if_true: Any, if_false: Any) -> Any:
         return jnp.where(jnp.expand_dims(condition, range(jnp.ndim(condition), jnp.ndim(no))), yes, no)
 
     return jax.tree.map(where, if_true, if_false)
+
+
+def conformed(genome: Any, blank: Any, batch_axes: int) -> Any:
+    """A NamedTuple of genes in the types of a blank one, or an error if its shapes are not the blank's."""
+    if type(genome) is not type(blank):
+        raise InputError(
+            f"expected a {type(blank).__module__}.Genome, not {type(genome).__module__}.{type(genome).__name__}"
+        )
+    batch = jnp.shape(genome[0])[:-1]
+    if len(batch) != batch_axes:
+        hint = "a population; use evorep.repeat(genome, 1) for one" if batch_axes else "one genome; use evorep.take"
+        raise InputError(f"genome.{blank._fields[0]} has shape {jnp.shape(genome[0])}, but this takes {hint}")
+    for name, genes, expected in zip(blank._fields, genome, blank, strict=True):
+        if jnp.shape(genes) != batch + expected.shape:
+            raise InputError(f"genome.{name} has shape {jnp.shape(genes)}; the network needs {batch + expected.shape}")
+    return type(blank)(*(jnp.asarray(genes, expected.dtype) for genes, expected in zip(genome, blank, strict=True)))
 
 
 def in_blocks(batch: Any, size: int) -> Any:

@@ -24,7 +24,8 @@ def _mix(word: Array) -> Array:
 
 
 @jax.jit
-def _hash(seed: Array, position: Array) -> Array:
+def hashed(seed: Array, position: Array) -> Array:
+    """The random word at a position in the stream of a two-word seed."""
     return _mix(_mix(position + seed[0]) ^ seed[1])
 
 
@@ -39,12 +40,12 @@ class Dice:
         self._drawn = 0
 
     def fork(self, iteration: Array | int) -> "Dice":
-        words = _hash(self.bits((2,)), jnp.asarray(iteration, jnp.uint32) * 2 + jnp.arange(2, dtype=jnp.uint32))
+        words = hashed(self.bits((2,)), jnp.asarray(iteration, jnp.uint32) * 2 + jnp.arange(2, dtype=jnp.uint32))
         return Dice(jax.random.wrap_key_data(words, impl="threefry2x32"))
 
     def bits(self, shape: Shape = ()) -> Array:
         start, self._drawn = self._drawn, self._drawn + math.prod(shape)
-        return _hash(self._seed, jax.lax.iota(jnp.uint32, self._drawn - start).reshape(shape) + np.uint32(start))
+        return hashed(self._seed, jax.lax.iota(jnp.uint32, self._drawn - start).reshape(shape) + np.uint32(start))
 
     def uniform(self, shape: Shape = (), low: Any = 0.0, high: Any = 1.0) -> Array:
         """Uniform on the open interval, so that logarithms and inverses stay finite."""

@@ -6,11 +6,23 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
+import jax
+import numpy as np
 from jax import Array
 
 from evorep.evolution.stage import Context, Recipe, Stage
 from evorep.files import Document
 from evorep.settings import Settings
+
+
+def plain(tree: Any) -> Any:
+    """Arrays as JSON data, with floats cut to six decimals."""
+
+    def as_data(leaf: Any) -> Any:
+        array = np.asarray(leaf)
+        return (array.astype(float).round(6) if array.dtype.kind == "f" else array).tolist()
+
+    return jax.tree.map(as_data, tree)
 
 
 class Table(NamedTuple):

@@ -4,7 +4,7 @@ Setting EVOREP_NATIVE_LOOPS=0 turns the compiler hint off. docs/performance.md e
 """
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, TypeVar, cast
 
 import jax
@@ -66,29 +66,42 @@ def clip(values: Array, low: Array | float, high: Array | float) -> Array:
     return jnp.where(values < low, low, values)
 
 
+def first_highest(values: Sequence[Array] | Array) -> Array:
+    """`argmax` over a few arrays, the first on a tie. Spelt out, since XLA does not vectorise its own."""
+    top, best = values[0], jnp.zeros(values[0].shape, jnp.int32)
+    for index in range(1, len(values)):
+        higher = values[index] > top
+        top, best = jnp.where(higher, values[index], top), jnp.where(higher, index, best)
+    return best
+
+
 def total(values: Array) -> Array:
     """Sums floats over the first axis. XLA hands a large plain sum to a library, which a native routine cannot call."""
     return lax.scan(lambda so_far, value: (so_far + value, None), jnp.zeros_like(values[0]), values)[0]
 
 
+def _unsigned(index: Any) -> Array:
+    """JAX and XLA each test a signed index for being negative, which in a tight loop costs more than the work."""
+    return jnp.asarray(index).astype(jnp.uint32)
+
+
 def get(tree: Any, index: Any) -> Any:
-    """`leaf[index]` of every leaf, without the test for a negative index."""
-    return jax.tree.map(lambda x: lax.dynamic_index_in_dim(x, index, 0, False, allow_negative_indices=False), tree)
+    """`leaf[index]` of every leaf. An index out of range, or negative, gives the last item."""
+    return jax.tree.map(lambda leaf: lax.dynamic_index_in_dim(leaf, _unsigned(index), 0, keepdims=False), tree)
 
 
 def put(tree: Any, index: Any, values: Any) -> Any:
     """`leaf.at[index].set(value)` of every leaf, as a slice update and not a scatter."""
 
     def update(leaf: Array, value: Any) -> Array:
-        value = jnp.asarray(value, leaf.dtype)
-        return lax.dynamic_update_index_in_dim(leaf, value, index, 0, allow_negative_indices=False)
+        return lax.dynamic_update_index_in_dim(leaf, jnp.asarray(value, leaf.dtype), _unsigned(index), 0)
 
     return jax.tree.map(update, tree, values)
 
 
 def read(memory: Array, start: Any, length: int) -> Array:
-    return lax.dynamic_slice_in_dim(memory, start, length, allow_negative_indices=False)
+    return lax.dynamic_slice_in_dim(memory, _unsigned(start), length)
 
 
 def write(memory: Array, start: Any, values: Array) -> Array:
-    return lax.dynamic_update_slice_in_dim(memory, values, start, 0, allow_negative_indices=False)
+    return lax.dynamic_update_slice_in_dim(memory, values, _unsigned(start), 0)

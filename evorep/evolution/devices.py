@@ -36,10 +36,10 @@ class Placement:
         self.loop, self._batch = loop, batch
         self._home = next(device for device in devices if device.process_index == jax.process_index())
         self.start, self.measure, self.review = map(self._placed, (loop.start, loop.measure, loop.review))
-        self.advance = self._placed(loop.advance) if len(devices) == 1 else self._sharded(devices)
+        self.advance = self._placed(jax.jit(loop.advance)) if len(devices) == 1 else self._sharded(devices)
 
     def _placed(self, function: Callable[..., Any]) -> Callable[..., list[Any]]:
-        compiled = jax.jit(function if self._batch == 1 else jax.vmap(function))
+        compiled = function if self._batch == 1 else jax.vmap(function)
 
         def call(*columns: Sequence[Any]) -> list[Any]:
             if self._batch == 1:

@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -14,7 +15,7 @@ from evorep.batching import choose, take
 from evorep.evolution.racing import heats, race
 from evorep.evolution.stage import Context, Stage
 
-FOUND, EPISODES, ASK, TELL, MEASURE, REVIEW, RESTART, CHAMPION, FINDINGS = range(9)
+FOUND, EPISODES, ASK, TELL, MEASURE, REVIEW, CHAMPION, FINDINGS = PURPOSES = range(8)
 Score = Callable[[Any, Any], Array]
 
 
@@ -37,7 +38,7 @@ class State(NamedTuple):
     archive: Archive
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Loop:
     """Every key derives from (seed, stage, generation, purpose), so chunking and logging cannot change a result."""
 
@@ -45,17 +46,22 @@ class Loop:
 
     def keys(self, seed: Array, generation: Array | int) -> Array:
         words = jnp.stack([np.uint32(zlib.crc32(self.stage.name.encode())), jnp.asarray(seed, jnp.uint32)])
-        return jax.random.split(jax.random.fold_in(jax.random.wrap_key_data(words, impl="threefry2x32"), generation), 9)
+        return jax.random.split(
+            jax.random.fold_in(jax.random.wrap_key_data(words, impl="threefry2x32"), generation), len(PURPOSES)
+        )
 
-    def _founded(self, key: Array, context: Context) -> Any:
-        keys = jax.random.split(key, self.stage.population + 1)
-        return self.stage.search.init(keys[-1], jax.vmap(self.stage.found, (0, None))(keys[:-1], context))
+    @partial(jax.jit, static_argnums=0)
+    def _found(self, seed: Array, generation: Array, context: Context) -> State:
+        keys = jax.random.split(self.keys(seed, generation)[FOUND], self.stage.population + 1)
+        search = self.stage.search.init(keys[-1], jax.vmap(self.stage.found, (0, None))(keys[:-1], context))
+        lowest = jnp.float32(-jnp.inf)
+        archive = Archive(
+            take(self.stage.search.elites(search), 0), lowest, jnp.int32(0), generation, lowest, generation
+        )
+        return State(seed, generation, context, search, archive)
 
     def start(self, seed: Array, context: Context) -> State:
-        search = self._founded(self.keys(seed, 0)[FOUND], context)
-        zero, lowest = jnp.int32(0), jnp.float32(-jnp.inf)
-        archive = Archive(take(self.stage.search.elites(search), 0), lowest, zero, zero, lowest, zero)
-        return State(seed, zero, context, search, archive)
+        return self._found(seed, jnp.zeros_like(seed, jnp.int32), context)
 
     def advance(self, state: State, until: Array, spread: Callable[[Score], Score] = lambda score: score) -> State:
         """Evolves up to generation `until`. `spread` may share each scoring among devices."""
@@ -75,25 +81,37 @@ class Loop:
 
         return lax.while_loop(lambda state: state.generation < until, generation, state)
 
+    @partial(jax.jit, static_argnums=0)
+    def _survey(self, state: State) -> tuple[Array, Array, Any, Any]:
+        keys, elites = self.keys(state.seed, state.generation), self.stage.search.elites(state.search)
+        return keys[MEASURE], keys[REVIEW], elites, take(elites, 0)
+
     def measure(self, state: State) -> dict[str, Array]:
-        key = self.keys(state.seed, state.generation)[MEASURE]
-        row = self.stage.measure(key, self.stage.search.elites(state.search), state.context)
+        key, _, elites, _ = self._survey(state)
+        row = self.stage.measure(key, elites, state.context)
         return row | ({"restarts": state.archive.restarts} if self.stage.review else {})
 
     def review(self, state: State) -> State:
-        review, old, now = self.stage.review, state.archive, state.generation
+        review = self.stage.review
         assert review is not None
-        keys = self.keys(state.seed, now)
-        best = take(self.stage.search.elites(state.search), 0)
-        score = review.validate(keys[REVIEW], best, state.context).astype(jnp.float32)
+        _, key, _, best = self._survey(state)
+        fresh = None if review.patience is None else self._found(state.seed, state.generation, state.context)
+        return self._conclude(state, best, review.validate(key, best, state.context), fresh)
+
+    @partial(jax.jit, static_argnums=0)
+    def _conclude(self, state: State, best: Any, score: Array, fresh: State | None) -> State:
+        review, old, now, score = self.stage.review, state.archive, state.generation, score.astype(jnp.float32)
+        assert review is not None
         genome, top = choose(score >= old.score, (best, score), (old.genome, old.score))
         attempt_score, last_gain = choose(score > old.attempt_score + review.gain, (score, now), old[4:])
-        going_on = state._replace(archive=Archive(genome, top, *old[2:4], attempt_score, last_gain))
-        if review.patience is None:
+        going_on = state._replace(
+            archive=Archive(genome, top, old.restarts, old.attempt_start, attempt_score, last_gain)
+        )
+        if fresh is None:
             return going_on
-        archive = Archive(genome, top, old.restarts + 1, now, jnp.float32(-jnp.inf), now)
-        restarted = state._replace(search=self._founded(keys[RESTART], state.context), archive=archive)
-        return choose((now - last_gain >= review.patience) & (score < review.goal), restarted, going_on)
+        restarted = fresh._replace(archive=fresh.archive._replace(genome=genome, score=top, restarts=old.restarts + 1))
+        has_stalled = (now - last_gain >= review.patience) & (score < review.goal) & (now < self.stage.generations)
+        return choose(has_stalled, restarted, going_on)
 
     def candidates(self, state: State) -> Any:
         """The genomes from which a champion is chosen: the search's elites, after the archive's if there is one."""

@@ -35,7 +35,10 @@ class Review(NamedTuple):
 
 @dataclass(frozen=True)
 class Stage:
-    """One evolution. All functions but `begin` are traced by JAX.
+    """One evolution. JAX traces `found`, `sample`, `score` and `adapt` into the loop.
+
+    `measure` and a review's `validate` are called between generations. They should be JAX functions too, and apply
+    `jit` themselves, which lets them share what they compile.
 
     Attributes:
         episodes: how many `sample` gives.

@@ -3,6 +3,7 @@
 import signal
 import time
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import jax
@@ -70,19 +71,24 @@ class Runner:
         self.display.update(label, runs[0].generation, loop.stage.generations, None, {})
         for run in runs:
             run.rewind_metrics()
-        self._start(placement, [run for run in runs if run.state is None])
+        fresh = [run for run in runs if run.state is None]
+        self._start(placement, fresh)
+        with ThreadPoolExecutor(1) as pool:
+            # A call of no generations compiles the loop, side by side with the first measurement.
+            compiling = pool.submit(placement.advance, [run.state for run in runs], [np.int32(0)] * len(runs))
+            self._log(placement, fresh)
+            compiling.result()
         for run in runs:
             run.save()
 
-        chunk, is_compiled, saved_at, saves = 1, False, time.monotonic(), self.requests.saves
+        chunk, saved_at, saves = 1, time.monotonic(), self.requests.saves
         while active := [run for run in runs if run.state is not None and not loop.has_ended(run.state)]:
             chunk, stop = _agreed(chunk, bool(self.requests.stop))
             if stop:
                 self._checkpoint(runs)
             self._stop_if_asked(runs, bool(stop))
-            seconds_each = self._advance(placement, active, chunk, is_compiled)
-            chunk = max(1, min(4 * chunk, int(SECONDS_PER_CALL / seconds_each))) if is_compiled else 1
-            is_compiled = True
+            seconds_each = self._advance(placement, active, chunk)
+            chunk = max(1, min(4 * chunk, int(SECONDS_PER_CALL / seconds_each)))
             if self.requests.saves > saves or time.monotonic() - saved_at >= config.checkpoint_seconds:
                 saves = self.requests.saves
                 self._checkpoint(runs)
@@ -102,9 +108,8 @@ class Runner:
         contexts = [run.context if run.header.stage else begin(run.context, None) for run in runs]
         for run, state in zip(runs, placement.start([np.uint32(run.seed) for run in runs], contexts), strict=True):
             run.state = state
-        self._log(placement, runs)
 
-    def _advance(self, placement: Placement, runs: list[Run], chunk: int, is_timed: bool) -> float:
+    def _advance(self, placement: Placement, runs: list[Run], chunk: int) -> float:
         """Evolves up to `chunk` generations, stopping at reviews and log rows. Returns the seconds for each."""
         stage, log_every = placement.loop.stage, runs[0].config.log_every
         intervals = [log_every, *([stage.review.every] if stage.review else [])]
@@ -115,9 +120,8 @@ class Runner:
         seconds = time.perf_counter() - started
         for run, state, old in zip(runs, states, before, strict=True):
             run.state = state
-            if is_timed:
-                run.header.seconds += seconds
-                run.header.timed_generations += run.generation - old
+            run.header.seconds += seconds
+            run.header.timed_generations += run.generation - old
         if stage.review and (due := [run for run in runs if run.generation % stage.review.every == 0]):
             for run, state in zip(due, placement.review([run.state for run in due]), strict=True):
                 run.state = state

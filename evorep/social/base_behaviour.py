@@ -15,6 +15,7 @@ from evorep.social.scoring import behaviour
 POPULATION = 160
 
 
+@partial(jax.jit, static_argnums=0)
 def penalty_of(network: Network, genome: Genome) -> Array:
     return conditions.penalty(behaviour(network, repeat(genome, 1))[0], network.actions)
 
@@ -25,6 +26,7 @@ def base_stage(network: Network, generations: int, attempts: int) -> Stage:
     def score(genomes: Genome, episodes: None, context: Context) -> Array:
         return jax.vmap(partial(conditions.fitness, actions=network.actions))(behaviour(network, genomes))
 
+    @jax.jit
     def measure(key: Array, elites: Genome, context: Context) -> dict[str, Array]:
         table = behaviour(network, elites)[0]
         return {

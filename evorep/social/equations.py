@@ -57,9 +57,5 @@ def learn(rule: Rule, weight: Array, pre: Array, post: Array, transmitter: Array
 
 
 def decide(outputs: Array) -> Array:
-    """The highest output along the first axis, the first on a tie. Spelt out, since `argmax` is not vectorised."""
-    top, action = outputs[0], jnp.zeros(outputs.shape[1:], jnp.int32)
-    for index in range(1, len(outputs)):
-        higher = outputs[index] > top
-        top, action = jnp.where(higher, outputs[index], top), jnp.where(higher, index, action)
-    return action
+    """The highest output along the first axis, the first on a tie."""
+    return xla.first_highest(outputs)

@@ -11,7 +11,7 @@ from jax import Array
 from matplotlib.figure import Figure
 
 from evorep.batching import repeat
-from evorep.model import Findings, Picture, Table
+from evorep.model import Findings, Picture, Table, plain
 from evorep.social import baselines, circuit, figures, scoring
 from evorep.social import task as tasks
 from evorep.social.batched import as_agent
@@ -37,13 +37,6 @@ LABELS = {
 
 def _lifetimes(network: Network, episodes: int) -> int:
     return max(1, episodes // network.mental_states)
-
-
-def _plain(tree: Any) -> Any:
-    return jax.tree.map(
-        lambda leaf: np.round(leaf.astype(float), 6).tolist() if leaf.dtype.kind == "f" else leaf.tolist(),
-        jax.device_get(tree),
-    )
 
 
 def _each_order(task: Task) -> dict[str, Task]:
@@ -81,7 +74,7 @@ def evaluate(key: Array, specimen: Specimen, task: Task) -> Findings:
     network, genome, partner = specimen
     with ThreadPoolExecutor() as pool:  # compiling takes longer than running, and can be done side by side
         scored = pool.map(partial(_score_everyone, key, genome, partner, network), _each_order(task).values())
-        by_order = dict(zip(ORDERS, map(_plain, scored), strict=True))
+        by_order = dict(zip(ORDERS, map(plain, scored), strict=True))
     own = by_order[str(task.order)]
     everyone = {"this network": list(by_order.values())}
     everyone |= {label: [scores["baselines"][name] for scores in by_order.values()] for name, label in LABELS.items()}
@@ -118,7 +111,7 @@ def _representation(key: Array, specimen: Specimen, task: Task) -> tuple[dict[st
         "random_sets_interval": np.sort(random)[[1, -2]],
         "readout": np.median(controls.readout, 0),
     }
-    return _plain(values), runs[np.argsort(overall)[MEASUREMENTS // 2]][0]
+    return plain(values), runs[np.argsort(overall)[MEASUREMENTS // 2]][0]
 
 
 @partial(jax.jit, static_argnames=("network", "flip_probability"))
@@ -144,7 +137,7 @@ def _circuit(key: Array, specimen: Specimen, task: Task) -> tuple[dict[str, Any]
         "performance": cut.intact,
         "performance_with_series_cut": cut.cut,
     }
-    return _plain(values), core
+    return plain(values), core
 
 
 def analyze(key: Array, specimen: Specimen, task: Task) -> Findings:
@@ -157,7 +150,7 @@ def analyze(key: Array, specimen: Specimen, task: Task) -> Findings:
         measured = dict(
             zip(ORDERS, pool.map(partial(_representation, keys[2], specimen), _each_order(task).values()), strict=True)
         )
-    scored, (wiring, core), learning = scoring_job.result(), circuit_job.result(), _plain(learning_job.result())
+    scored, (wiring, core), learning = scoring_job.result(), circuit_job.result(), plain(learning_job.result())
     by_order = {order: scored.values["by_order"][order] | measured[order][0] for order in ORDERS}
     values = by_order[str(task.order)] | {"by_order": by_order, "second_order_learning": learning, "circuit": wiring}
     tables = [
@@ -204,10 +197,8 @@ def _learning_table(learning: dict[str, Any]) -> Table:
         for name, label in ({"network": "this network"} | LABELS).items()
         if (x := learning.get(name))
     ]
-    header = ["predictor", "gain after true rounds", "after unrelated ones", "difference ± s.e.", "passes"]
-    note = (
-        "The gain is how much one observation raises accuracy in the other environments. A pass is 3 standard errors."
-    )
+    header = ["predictor", "after true rounds", "after unrelated ones", "difference ± s.e.", "passes"]
+    note = "The share of errors in the other environments that one observation removes. A pass is 3 standard errors."
     return Table("Second order learning", header, rows, note)
 
 

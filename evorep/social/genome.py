@@ -7,7 +7,8 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 from pydantic import Field
 
-from evorep.settings import InputError, Settings
+from evorep.batching import conformed
+from evorep.settings import Settings
 
 NONE = -1
 ROLE_ACTOR, ROLE_PREDICTOR, FIRST_MENTAL = 0, 1, 2
@@ -90,17 +91,7 @@ def empty_genome(network: Network) -> Genome:
 
 def checked(network: Network, genome: Genome, batch_axes: int) -> Genome:
     """The genome in the model's own types, or an error if its shapes are not the network's."""
-    if not isinstance(genome, Genome):
-        raise InputError(f"expected a social Genome, not {type(genome).__name__}")
-    batch = jnp.shape(genome.bias)[:-1]
-    if len(batch) != batch_axes:
-        hint = "a population; use evorep.repeat(genome, 1) for one" if batch_axes else "one genome; use evorep.take"
-        raise InputError(f"genome.bias has shape {jnp.shape(genome.bias)}, but this takes {hint}")
-    blank = empty_genome(network)
-    for name, genes, expected in zip(Genome._fields, genome, blank, strict=True):
-        if jnp.shape(genes) != batch + expected.shape:
-            raise InputError(f"genome.{name} has shape {jnp.shape(genes)}; the network needs {batch + expected.shape}")
-    return Genome(*(jnp.asarray(genes, expected.dtype) for genes, expected in zip(genome, blank, strict=True)))
+    return conformed(genome, empty_genome(network), batch_axes)
 
 
 def in_order(genome: Genome) -> Bool[Array, "*batch connections"]:

@@ -148,6 +148,7 @@ class Social(Model, Task, Sizes):
             fitness = weigh(scoring.score(network, genomes, episodes, deviations == 0))
             return jnp.where(deviations == 0, fitness, lowest - deviations)
 
+        @jax.jit
         def measure(key: Array, elites: Genome, context: Context) -> dict[str, Array]:
             episode_key, measure_key = jax.random.split(key)
             scores = scoring.evaluate(episode_key, elites, context["partner"], network, task, self.lifetimes)

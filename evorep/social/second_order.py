@@ -14,9 +14,9 @@ EARLIER_ROUNDS = 2
 
 
 class SecondOrder(NamedTuple):
-    """How much one observation raises accuracy in the *other* environments, after each kind of history.
+    """The share of its errors in the *other* environments that one observation removes, after each kind of history.
 
-    `effect` is `after_true - after_unrelated`, with the standard error of its paired mean.
+    A share, since a true history leaves fewer errors to remove. `effect` is `after_true - after_unrelated`.
     """
 
     after_true: Array
@@ -27,7 +27,7 @@ class SecondOrder(NamedTuple):
     @property
     def passed(self) -> Array:
         """Three standard errors above zero."""
-        return self.effect > 3 * self.standard_error
+        return self.effect > 3 * self.standard_error + 1e-6
 
 
 def second_order_test(
@@ -45,7 +45,7 @@ def second_order_test(
     environments, total = jnp.arange(partner.shape[1], dtype=jnp.int32), len(episodes.action)
     past = EARLIER_ROUNDS * len(environments)
 
-    def gain(key: Array, seen: Observation, shown: Array, mental_states: Array) -> Array:
+    def errors(key: Array, seen: Observation, shown: Array, mental_states: Array) -> Array:
         state = lax.scan(agent.step, agent.init(key), jax.tree.map(lambda x: x[:past], seen))[0]
         opening = jax.tree.map(lambda x: x[past], seen)
 
@@ -57,14 +57,18 @@ def second_order_test(
         def one_history(shown: Array, mental_state: Array) -> Array:
             truth, informed = partner[mental_state], agent.step(state, opening._replace(environment=shown))[0]
             after = probe(informed, Observation(shown, shown, truth[shown], jnp.bool(False)))
-            improvement = (after == truth).astype(jnp.float32) - (before == truth)
-            return jnp.where(environments != shown, improvement, 0).sum() / max(len(environments) - 1, 1)
+            wrong = (jnp.stack([before, after]) != truth[None]) & (environments != shown)[None]
+            return wrong.sum(1, dtype=jnp.float32)
 
         return jax.vmap(one_history)(shown, mental_states)
 
     # The same third rounds serve under both histories, so an agent with no memory scores exactly zero.
     other = jax.random.permutation(order_key, total)
     third_rounds = (jnp.stack([x, x[other]], 1) for x in (episodes.environment[:, -1, 0], episodes.mental_state[:, -1]))
-    gains = jax.vmap(gain)(jax.random.split(agent_key, total), observations(episodes), *third_rounds)
-    differences = gains[:, 0] - gains[jnp.argsort(other), 1]
-    return SecondOrder(*gains.mean(0), differences.mean(), differences.std(ddof=1) / total**0.5)  # type: ignore[call-arg]
+    counts = jax.vmap(errors)(jax.random.split(agent_key, total), observations(episodes), *third_rounds)
+    before, after = jnp.stack([counts[:, 0], counts[jnp.argsort(other), 1]]).transpose(2, 0, 1)
+    usual = jnp.maximum(before.mean(1, keepdims=True), 1e-9)
+    removed = (before - after).mean(1, keepdims=True) / usual
+    influence = (before - after - removed * before) / usual  # each episode's on the ratio, by the delta method
+    error = (influence[0] - influence[1]).std(ddof=1) / total**0.5
+    return SecondOrder(removed[0, 0], removed[1, 0], removed[0, 0] - removed[1, 0], error)

@@ -1,0 +1,158 @@
+"""The maze model as the commands see it: `task=maze`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from pydantic import Field, StrictBool
+
+from evorep.batching import count, repeat, take
+from evorep.evolution import Context, Recipe, Review, Stage
+from evorep.files import Document
+from evorep.maze import genome_file, trials
+from evorep.maze.drawing import read_maze
+from evorep.maze.generator import generate
+from evorep.maze.genome import Genome, Network
+from evorep.maze.genome_file import Specimen
+from evorep.maze.mutation import grid_edits, random_genome
+from evorep.maze.scoring import score
+from evorep.maze.task import MIX, Task
+from evorep.maze.world import Mazes
+from evorep.model import Findings, Model
+from evorep.settings import Count, InputError, Share
+
+if TYPE_CHECKING:
+    from evorep.maze.findings import Subject
+
+POOLS = {"training": 4096, "validation": 1024}
+REVIEW_EVERY, REVIEW_BATCHES = 25, 4
+PROGRESS = 0.02  # the gain in validation success that keeps an attempt from being restarted
+
+
+def _pool(context: Context, split: str) -> Mazes:
+    return Mazes(*(context[f"{split}_{name}"] for name in Mazes._fields))
+
+
+class Maze(Model, Task, Network):
+    """conf/task/maze.yaml explains each key."""
+
+    curves: ClassVar = ("open", "short_blocked", "both_blocked", "coverage")
+    headline: ClassVar = {
+        "mean success": "mean_success",
+        "open": "success.open",
+        "short blocked": "success.short_blocked",
+        "both blocked": "success.both_blocked",
+        "solved": "solved",
+        "map match": "map_match",
+        "with another maze": "map_match_control",
+    }
+
+    mazes: Annotated[int, Field(ge=4, le=10**6, multiple_of=4, strict=True)] = 64
+    blockages: StrictBool = True
+    stop_at: Share | None = 0.99
+    test_mazes: Annotated[Count, Field(le=100_000, multiple_of=trials.MAZES)] = 2048
+    drawing: str | None = None
+
+    @property
+    def network(self) -> Network:
+        return Network(grids=self.grids, connections=self.connections)
+
+    @property
+    def task(self) -> Task:
+        return Task(**{name: getattr(self, name) for name in Task.model_fields})
+
+    def prepare(self, seed: int, init: Path | None) -> Context:
+        if self.drawing is not None:
+            raise InputError("task.drawing: evolution needs ever new mazes; give a drawing to evaluate or analyze")
+        ancestor = {} if init is None else genome_file.load(init, self.network).genome._asdict()
+        return {"seed": np.uint32(seed), **ancestor}
+
+    def _begin(self, context: Context, champion: None) -> Context:
+        for index, (split, size) in enumerate(POOLS.items()):
+            pool = generate(jax.random.fold_in(jax.random.key(context["seed"]), index), size, self.task, split)  # type: ignore[arg-type]
+            context = context | {f"{split}_{name}": array for name, array in pool._asdict().items()}
+        return context
+
+    def _validation(self, key: Array, genome: Genome, context: Context, batches: int) -> Array:
+        return trials.trial(genome, trials.batches(key, _pool(context, "validation"), self.task, batches), self.task)
+
+    def _merit(self, measured: Array) -> Array:
+        """Without blockages in evolution, detours must not steer restarts, stopping or the choice of a champion."""
+        return measured[: 3 if self.blockages else 1].mean()
+
+    def stages(self, recipe: Recipe, generations: int) -> list[Stage]:
+        task, network = self.task, self.network
+        weigh = recipe.weigh(
+            ("success", "progress", "coverage", "connections", "live_connections", "plastic_connections")
+        )
+
+        def found(key: Array, context: Context) -> Genome:
+            return (
+                Genome(*(context[name] for name in Genome._fields))
+                if "weight" in context
+                else random_genome(key, network)
+            )
+
+        def measure(key: Array, elites: Genome, context: Context) -> dict[str, Array]:
+            return dict(zip(trials.MEASURES, self._validation(key, take(elites, 0), context, 1), strict=True))
+
+        review = Review(
+            every=REVIEW_EVERY,
+            validate=lambda key, genome, context: self._merit(self._validation(key, genome, context, REVIEW_BATCHES)),
+            episodes=3 * trials.MAZES * REVIEW_BATCHES,
+            goal=float("inf") if self.stop_at is None else self.stop_at,
+            patience=recipe.patience,
+            gain=PROGRESS,
+        )
+        stage = Stage(
+            name="maze",
+            generations=generations,
+            population=recipe.population,
+            episodes=self.mazes,
+            search=recipe.search(network, grid_edits),
+            found=found,
+            sample=lambda key, context, age: task.sample(
+                key, _pool(context, "training"), self.mazes, MIX if self.blockages else (0,)
+            ),
+            score=lambda genomes, episodes, context: weigh(score(genomes, episodes, task)),
+            measure=measure,
+            race=recipe.race,
+            review=review,
+            begin=self._begin,
+            working_bytes=self.mazes * (64 * recipe.population + 128 * self.world**2),
+        )
+        return [stage]
+
+    def champion(self, key: Array, candidates: Genome, context: Context) -> Document:
+        genomes = [take(candidates, index) for index in range(count(candidates))]
+        merits = [self._merit(self._validation(key, genome, context, REVIEW_BATCHES)) for genome in genomes]
+        return genome_file.to_document(Specimen(genomes[int(jnp.stack(merits).argmax())], self.world))
+
+    @classmethod
+    def settings_of(cls, document: Document) -> dict[str, Any]:
+        return {"world": genome_file.from_document(document).world, **document.get("limits", {})}
+
+    def _subject(self, key: Array, document: Document) -> "Subject":
+        from evorep.maze.findings import Subject
+
+        specimen = genome_file.from_document(document, self.network)
+        if self.drawing is None:
+            mazes = generate(jax.random.fold_in(key, 2**30), self.test_mazes, self.task, "test")
+            return Subject(specimen._replace(world=self.world), self.task, mazes, False)
+        world = max(self.world, len(read_maze(self.drawing).open))
+        copies = jax.device_get(repeat(read_maze(self.drawing, world), trials.MAZES))
+        return Subject(specimen._replace(world=world), self.task.model_copy(update={"world": world}), copies, True)
+
+    # The findings' module is loaded late: it brings matplotlib, which evolving does not need.
+    def evaluate(self, key: Array, document: Document) -> Findings:
+        from evorep.maze import findings
+
+        return findings.evaluate(key, self._subject(key, document))
+
+    def analyze(self, key: Array, document: Document) -> Findings:
+        from evorep.maze import findings
+
+        return findings.analyze(key, self._subject(key, document))

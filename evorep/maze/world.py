@@ -1,0 +1,73 @@
+"""Mazes as arrays: cells, distances, symmetries and the split into held-out layouts."""
+
+from typing import Any, Literal, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, Bool, Int
+
+DIRECTIONS = ((-1, 0), (0, 1), (1, 0), (0, -1))  # north, east, south and west, as (row, column)
+NOWHERE = -1
+UNREACHABLE = 10_000
+CONDITIONS = ("open", "short_blocked", "both_blocked")
+SPLITS = ("training", "validation", "test")
+Split = Literal["training", "validation", "test"]
+
+
+class Mazes(NamedTuple):
+    """One maze, or a batch with leading axes. A cell is `row * world + column`.
+
+    Attributes:
+        sites: where the short route alone, and the short and medium ones, can be blocked; -1 in a maze without.
+        approaches: the cell before each site on the short route.
+    """
+
+    open: Bool[Array, "*batch world world"]
+    start: Int[Array, "*batch"]
+    goal: Int[Array, "*batch"]
+    sites: Int[Array, "*batch 2"]
+    approaches: Int[Array, "*batch 2"]
+
+
+def neighbours(grid: Any, outside: Any) -> list[Array]:
+    """What each cell has to its north, east, south and west, over the last two axes."""
+    rows, columns = grid.shape[-2:]
+    padded = jnp.pad(grid, [(0, 0)] * (grid.ndim - 2) + [(1, 1), (1, 1)], constant_values=outside)
+    return [padded[..., 1 + dy : 1 + dy + rows, 1 + dx : 1 + dx + columns] for dy, dx in DIRECTIONS]
+
+
+def only(world: int, cell: Any) -> Bool[Array, "world world"]:
+    return jnp.arange(world * world).reshape(world, world) == cell
+
+
+def distances(is_open: Bool[Array, "world world"], source: Any) -> Int[Array, "world world"]:
+    """The number of moves from each cell to the source; UNREACHABLE in walls and where there is no route."""
+
+    def relax(pair: tuple[Array, Array]) -> tuple[Array, Array]:
+        nearest = jnp.stack(neighbours(pair[0], UNREACHABLE)).min(0)
+        return jnp.where(is_open, jnp.minimum(pair[0], nearest + 1), UNREACHABLE), pair[0]
+
+    start = jnp.where(only(len(is_open), source), 0, UNREACHABLE).astype(jnp.int32)
+    return lax.while_loop(lambda pair: (pair[0] != pair[1]).any(), relax, (start, start + 1))[0]
+
+
+def _symmetries(world: int) -> Int[np.ndarray, "8 cells"]:
+    cells = np.arange(world * world, dtype=np.int32).reshape(world, world)
+    return np.stack([np.rot90(grid, turns).ravel() for grid in (cells, cells.T) for turns in range(4)])
+
+
+def turned(maze: Mazes, symmetry: Array) -> Mazes:
+    """The maze under one of the square's eight symmetries, to all of which the generator is blind."""
+    came_from = _symmetries(len(maze.open))
+    goes_to = jnp.asarray(came_from.argsort(1), jnp.int32)[symmetry]
+    is_open = maze.open.ravel()[jnp.asarray(came_from)[symmetry]].reshape(maze.open.shape)
+    return Mazes(is_open, *(goes_to[cells] for cells in maze[1:]))
+
+
+def splits_when_turned(is_open: Bool[Array, "world world"]) -> Int[Array, "8"]:
+    """The index into SPLITS of a wall layout under each symmetry, by a fixed hash: 6, 1 and 1 in 8."""
+    cells = is_open.ravel()[_symmetries(len(is_open))]
+    keys = np.array([pow(0x9E3779B1, cell + 1, 2**32 - 5) for cell in range(is_open.size)], np.uint32)
+    eighth = jnp.where(cells, keys[None], 0).sum(1, dtype=jnp.uint32) * np.uint32(0x85EBCA6B) >> 29
+    return jnp.maximum(eighth.astype(jnp.int32) - 5, 0)
