@@ -8,6 +8,7 @@ selection:
   scramble_every: 10
 mutation:
   _target_: evorep.social.small_edits
+  edits: {weight: 15, bias: 8, function: 2, rewire: 22, add: 25, duplicate: 12, delete: 16}
   again: 0.5
   round_values: 0.4
   swap: 0.3

@@ -39,7 +39,9 @@ class Placement:
         self.advance = self._placed(jax.jit(loop.advance)) if len(devices) == 1 else self._sharded(devices)
 
     def _placed(self, function: Callable[..., Any]) -> Callable[..., list[Any]]:
-        compiled = function if self._batch == 1 else jax.vmap(function)
+        def compiled(*arguments: Any) -> Any:
+            with jax.default_device(self._home):  # part of what jit compiles for, and each thread has its own
+                return (function if self._batch == 1 else jax.vmap(function))(*arguments)
 
         def call(*columns: Sequence[Any]) -> list[Any]:
             if self._batch == 1:
@@ -61,7 +63,8 @@ class Placement:
             return jax.make_array_from_process_local_data(NamedSharding(mesh, whole), np.asarray(leaf))
 
         def call(states: Sequence[State], untils: Sequence[Any]) -> list[State]:
-            state = compiled(*jax.tree.map(everywhere, (states[0], untils[0])))
+            with jax.default_device(self._home):
+                state = compiled(*jax.tree.map(everywhere, (states[0], untils[0])))
             return [jax.tree.map(lambda leaf: np.asarray(leaf.addressable_data(0)), state)]
 
         return call

@@ -3,10 +3,10 @@
 import io
 
 import numpy as np
-from matplotlib import colormaps
+from matplotlib.cm import ScalarMappable
 from PIL import Image, ImageDraw
 
-from evorep.maze.figures import PATH_COLOUR, magnitudes
+from evorep.maze.figures import PATH_COLOUR, decades_of, log_magnitudes, shading
 from evorep.maze.map_match import edge_efficacies
 from evorep.maze.scoring import Trace
 from evorep.maze.world import NOWHERE, Mazes
@@ -19,6 +19,8 @@ def animate(maze: Mazes, trace: Trace, exploration: int, blocked: int, grid: int
     world = len(maze.open)
     side = PANEL // world
     right = world * side + GAP
+
+    scale = ScalarMappable(**shading(decades_of(trace.activations[exploration:, grid or 0])))
 
     def centre(cell: int, left: int = 0) -> np.ndarray:
         return np.array([left + (cell % world + 0.5) * side, HEADER + (cell // world + 0.5) * side])
@@ -35,7 +37,8 @@ def animate(maze: Mazes, trace: Trace, exploration: int, blocked: int, grid: int
         draw = ImageDraw.Draw(image)
         if grid is not None:
             image.paste(
-                panel(255 * colormaps["viridis"](magnitudes(trace.activations[time, grid]))[..., :3]), (right, HEADER)
+                panel(scale.to_rgba(log_magnitudes(trace.activations[time, grid]), bytes=True)[..., :3]),
+                (right, HEADER),
             )
             for edges, step in zip(edge_efficacies(trace.local[time, grid]), (1, world), strict=True):
                 for (row, column), efficacy in np.ndenumerate(edges):

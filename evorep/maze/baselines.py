@@ -68,7 +68,7 @@ def _success(key: Array, mazes: Mazes, conditions: Array, task: Task) -> Array:
     return by_condition(success, episodes)
 
 
-def baseline_success(key: Array, mazes: Mazes, conditions: Array, task: Task = Task()) -> dict[str, Array]:  # noqa: B008
+def baseline_success(key: Array, mazes: Mazes, conditions: Array, task: Task = Task()) -> dict[str, Array]:
     """Each policy's success in the three conditions, over an episode in each maze. They have no use for exploring."""
     return dict(
         zip(POLICIES, _success(key, mazes, conditions, task.model_copy(update={"exploration_steps": 0})), strict=True)

@@ -129,7 +129,7 @@ def _visit(task: Task, genome: Genome, shift: tuple[Array, Array], mind: Mind, n
     return Mind(activations, modulations, between, mind.reflexive.at[node].set(kept), mind.local.at[node].set(passed))
 
 
-def as_agent(genome: Genome, task: Task = Task()) -> Agent:  # noqa: B008
+def as_agent(genome: Genome, task: Task = Task()) -> Agent:
     """The network behind the interface that any other agent has. Its state is a `Mind`."""
     genome = Genome(*map(jnp.asarray, genome))
     network, side = network_of(genome), task.world + 2

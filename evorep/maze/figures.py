@@ -13,7 +13,6 @@ from evorep.maze.world import NOWHERE, Mazes
 
 ROUTE_COLOURS = ("#009E73", "#E69F00", "#CC79A7")
 PATH_COLOUR, MODULATION_COLOUR = "#0072B2", "#D55E00"
-DECADES = 16  # diffusion fades by orders of magnitude, and decisions are taken on what is left
 SHORT_FACTORS = dict(zip(FACTORS, ("a_pre", "a_post", "m_pre", "m_post"), strict=True))
 
 
@@ -52,14 +51,31 @@ def plot_maze(axes: Any, maze: Mazes, path: Any = None, blocked: int = NOWHERE) 
     _mark(axes, maze, blocked, "black")
 
 
-def magnitudes(activation: Any) -> np.ndarray:
-    """Activation on a logarithmic scale from 0 (nothing) to 1 (saturated), whatever its sign."""
-    return np.clip(1 + np.log10(np.maximum(np.abs(activation), 1e-38)) / DECADES, 0, 1)
+def decades_of(activations: Any) -> int:
+    """How many orders of magnitude a colour scale needs. Diffusion fades fast, and decisions rest on what is left."""
+    alive = np.abs(np.asarray(activations)).ravel()
+    return int(np.clip(-np.log10(np.quantile(alive[alive > 0], 0.05)) + 2, 3, 38)) if alive.any() else 3
 
 
-def plot_map(axes: Any, maze: Mazes, activation: Any, local: Any, blocked: int = NOWHERE) -> Any:
-    """A world-sized grid: activation as colour, and each edge's efficacy as a line. Returns the image, for a colour bar."""
-    image = axes.imshow(DECADES * (magnitudes(activation) - 1), cmap="viridis", vmin=-DECADES, vmax=0)
+def log_magnitudes(activation: Any) -> np.ndarray:
+    return np.log10(np.maximum(np.abs(activation), 1e-38))
+
+
+def shading(decades: int) -> dict[str, Any]:
+    """A colour scale for `log_magnitudes` that stays dark enough for white lines."""
+    from matplotlib import colormaps, colors  # the module must load without matplotlib, which is slow to import
+
+    return {
+        "cmap": colors.ListedColormap(colormaps["inferno"](np.linspace(0, 0.76, 64))),
+        "norm": colors.Normalize(-decades, 0),
+    }
+
+
+def plot_map(
+    axes: Any, maze: Mazes, activation: Any, local: Any, blocked: int = NOWHERE, decades: int | None = None
+) -> Any:
+    """A world-sized grid: activation as colour, and each edge's efficacy as a line. Returns the image."""
+    image = axes.imshow(log_magnitudes(activation), **shading(decades or decades_of(activation)))
     horizontal, vertical = edge_efficacies(local)
     width = 28 / len(activation)
     (rows, columns), strength = np.indices(horizontal.shape).reshape(2, -1), horizontal.ravel()
@@ -101,7 +117,7 @@ def plot_genome(axes: Any, specimen: Specimen) -> None:
         along = 0.38 + 0.12 * (order % 3)
         middle = start + along * (end - start) + [0, 0.07 * twins + 0.05 * (end[0] - start[0] > 1) * (-1) ** order]
         style = {"color": colour, "linestyle": "--" if genome.factors[slot] else "-", "shrinkA": 0, "shrinkB": 1}
-        axes.annotate("", start, middle, arrowprops=style | {"arrowstyle": "-"})
+        axes.annotate("", start, middle, arrowprops=style | {"arrowstyle": "-"}, zorder=1)
         axes.annotate(
             "",
             end,

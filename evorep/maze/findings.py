@@ -206,9 +206,12 @@ def _pictures(subject: Subject, trace: Trace, grid: int | None) -> list[Picture]
     figures.plot_maze(panels[1], maze, trace.cell[exploration : last + 1], blocked)
     titles = ["routes and sites", "the agent " + ("reaches the goal" if trace.result.success else "runs out of steps")]
     if grid is not None:
+        decades = figures.decades_of(trace.activations[exploration:, grid])
         arrived = int(np.argmax(trace.has_arrived)) if trace.has_arrived.any() else last
         for axes, time, closed in ((panels[2], max(exploration - 1, 0), NOWHERE), (panels[3], arrived, blocked)):
-            image = figures.plot_map(axes, maze, trace.activations[time, grid], trace.local[time, grid], closed)
+            image = figures.plot_map(
+                axes, maze, trace.activations[time, grid], trace.local[time, grid], closed, decades
+            )
         episode.colorbar(image, ax=panels[3], label="log10 |activation|", shrink=0.75)
         titles += ["its map after exploring", "on meeting the blockage" if trace.has_arrived.any() else "at the end"]
     for axes, title in zip(panels, titles, strict=True):

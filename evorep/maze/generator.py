@@ -120,7 +120,7 @@ def _chunk(key: Array, index: Array, split: Array, task: Task) -> Mazes:
     return jax.vmap(looped(partial(_one_maze, task)), (0, None))(keys, split)
 
 
-def generate(key: Array, count: int, task: Task = Task(), split: Split = "training") -> Mazes:  # noqa: B008
+def generate(key: Array, count: int, task: Task = Task(), split: Split = "training") -> Mazes:
     """A pool of mazes, as NumPy arrays. It takes about a hundred attempts to make one, so make a pool once.
 
     Wall layouts fall into three disjoint splits. This runs on the CPU wherever the rest does, and not under `jit`.

@@ -64,7 +64,7 @@ class Genome(NamedTuple):
     initial: Bool[Array, "*batch slots"]
 
 
-def empty_genome(network: Network = Network()) -> Genome:  # noqa: B008
+def empty_genome(network: Network = Network()) -> Genome:
     """A genome with no grids or connections, as NumPy arrays that can be filled in."""
     dtypes = (bool, np.int32, np.int32, np.int32, np.float32, np.int32, np.float32, bool)
     return Genome(np.zeros(network.grids, np.int32), *(np.zeros(network.slots, dtype) for dtype in dtypes))  # type: ignore[arg-type]

@@ -209,7 +209,7 @@ def grid_edits(network: Network, again: Annotated[float, Field(ge=0, le=0.95, st
     return jax.jit(lambda key, genome: each(key, conformed(genome, empty_genome(network), 0)))
 
 
-def random_genome(key: Array, network: Network = Network(), mutate: Mutate | None = None) -> Genome:  # noqa: B008
+def random_genome(key: Array, network: Network = Network(), mutate: Mutate | None = None) -> Genome:
     """A founder: an empty genome mutated five times. `vmap` it over keys for a population."""
     mutate = mutate or grid_edits(network)
     return lax.scan(

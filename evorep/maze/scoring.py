@@ -84,7 +84,7 @@ def play(task: Task, memory: Any, act: Callable[[Any, Observation, State], tuple
     return task.result(lax.while_loop(lambda carry: ~carry[1].done, step, (memory, state, task.observe(state)))[1])
 
 
-def score_agent(key: Array, agent: Agent, episodes: Episodes, task: Task = Task()) -> Result:  # noqa: B008
+def score_agent(key: Array, agent: Agent, episodes: Episodes, task: Task = Task()) -> Result:
     """How any agent does in each episode. It gets an `Observation` at each step and answers with a move."""
     _check_world(task, episodes)
 
@@ -105,7 +105,7 @@ def _totals(results: Result, pruned: Genome, total: Callable) -> tuple[Any, ...]
 
 
 @partial(jax.jit, static_argnames=("task", "schedule"))
-def score(genomes: Genome, episodes: Episodes, task: Task = Task(), schedule: xla.Schedule = "auto") -> Scores:  # noqa: B008
+def score(genomes: Genome, episodes: Episodes, task: Task = Task(), schedule: xla.Schedule = "auto") -> Scores:
     """Scores a population on given episodes."""
     genomes = checked(genomes, 1)
     _check_world(task, episodes)
@@ -134,7 +134,7 @@ def evaluate(
     key: Array,
     genomes: Genome,
     pool: Mazes,
-    task: Task = Task(),  # noqa: B008
+    task: Task = Task(),
     episodes: int = 64,
     schedule: xla.Schedule = "auto",
 ) -> Scores:
@@ -143,7 +143,7 @@ def evaluate(
 
 
 @partial(jax.jit, static_argnames=("task", "steps"))
-def trace(genome: Genome, state: State, steps: int, task: Task = Task()) -> Trace:  # noqa: B008
+def trace(genome: Genome, state: State, steps: int, task: Task = Task()) -> Trace:
     """Records the first steps of one episode. `longest(episodes, task)` is enough for all of it."""
     agent = as_agent(checked(genome, 0), task)
 
@@ -157,6 +157,6 @@ def trace(genome: Genome, state: State, steps: int, task: Task = Task()) -> Trac
     return Trace(*record, task.result(state))  # type: ignore[call-arg]
 
 
-def longest(episodes: Episodes, task: Task = Task()) -> int:  # noqa: B008
+def longest(episodes: Episodes, task: Task = Task()) -> int:
     """A bound on the steps of these episodes, with one to show the end: two budgets follow the exploration."""
     return task.exploration + int(episodes.budget.max()) + int(episodes.nearest.max()) + 1

@@ -54,9 +54,7 @@ def plot_weights(axes: Any, found: Representation) -> None:
 
     labels = axes.get_legend_handles_labels()[1]
     keys = [Patch(color=colour) for colour in BIT_COLOURS[: len(labels)]]
-    axes.legend(
-        keys, labels, loc="lower left", bbox_to_anchor=(0, 1), ncols=min(4, len(labels)), frameon=False, fontsize=7.5
-    )
+    axes.legend(keys, labels, loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False, fontsize=8)
     _label_states(axes, len(sets))
     axes.set(xticks=[], xlim=(-0.5, max(len(columns), 1) - 0.5), ylim=(len(weights) - 0.5, -1.3))
     axes.set_xlabel(f"the {len(columns)} connections whose mean weight varies, correspondence sets first")

@@ -6,19 +6,19 @@ from typing import Annotated
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array, lax
 from pydantic import Field, validate_call
 
 from evorep import xla
 from evorep.batching import choose, looped
 from evorep.dice import Dice, Shape
-from evorep.settings import Share
+from evorep.settings import Settings, Share
 from evorep.social.genome import FIRST_MENTAL, NONE, ROLE_PREDICTOR, Genome, Network, checked, in_order
 
 Mutate = Callable[[Array, Genome], Genome]
 Chance = Annotated[float, Field(ge=0, le=0.95, strict=True)]
 Positive = Annotated[float, Field(gt=0, le=100, strict=True)]
+Often = Annotated[float, Field(ge=0, strict=True)]
 Connection = tuple[Array, ...]  # the genes from `active` to `weight`
 
 
@@ -48,7 +48,7 @@ def _with_connection(genome: Genome, slot: Array, connection: Connection, condit
 
 
 @partial(jax.jit, static_argnames=("network", "connections"))
-def random_genome(key: Array, network: Network = Network(), connections: int = 20) -> Genome:  # noqa: B008
+def random_genome(key: Array, network: Network = Network(), connections: int = 20) -> Genome:
     """A founder with uniform genes. `vmap` it over keys for a population."""
     dice = Dice(key)
     _, *genes = _new_connection(network, dice, (network.connections,))
@@ -93,14 +93,31 @@ def paper_mutation(
     return _finished(network, mutate)
 
 
-EDITS = {"weight": 15, "bias": 8, "function": 2, "rewire": 22, "add": 25, "copy": 12, "delete": 16}
+class Edits(Settings):
+    """How often each kind of edit is drawn, in proportion.
+
+    `duplicate` copies a connection and changes its input, transmitter or output.
+    """
+
+    weight: Often = 15
+    bias: Often = 8
+    function: Often = 2
+    rewire: Often = 22
+    add: Often = 25
+    duplicate: Often = 12
+    delete: Often = 16
 
 
 @validate_call
 def small_edits(
-    network: Network, again: Chance = 0.5, round_values: Share = 0.4, swap: Share = 0.3, noise: Positive = 0.2
+    network: Network,
+    edits: Edits = Edits(),
+    again: Chance = 0.5,
+    round_values: Share = 0.4,
+    swap: Share = 0.3,
+    noise: Positive = 0.2,
 ) -> Mutate:
-    """One edit of `EDITS`, and another while a coin succeeds. Edits stay in order and avoid inputs silent in A1.
+    """One edit, and another while a coin succeeds. Edits stay in order and avoid inputs silent in A1.
 
     Args:
         again: the chance of a further edit.
@@ -117,13 +134,13 @@ def small_edits(
         return jnp.where(dice.coin(round_values), dice.below(5).astype(jnp.float32) / 2 - 1, dice.uniform((), -1, 1))
 
     def edit(dice: Dice, genome: Genome) -> Genome:
-        drawn = dice.weighted(np.array(list(EDITS.values())))
-        kind = {name: drawn == index for index, name in enumerate(EDITS)}
+        drawn = dice.weighted(list(edits.model_dump().values()))
+        kind = {name: drawn == index for index, name in enumerate(Edits.model_fields)}
         old, free = dice.among(genome.active), dice.among(~genome.active)
         exists, pre, post, transmitter, modulator, weight = xla.get(genome[2:], old)
 
         # Rewiring redraws one of the four ends, copying one of the first three, and adding all of them.
-        end = jnp.where(kind["rewire"], dice.below(4), jnp.where(kind["copy"], dice.below(3), NONE))
+        end = jnp.where(kind["rewire"], dice.below(4), jnp.where(kind["duplicate"], dice.below(3), NONE))
         redraws = [kind["add"] | (end == index) for index in range(4)]
         lowest = jnp.maximum(jnp.where(kind["add"], 0, jnp.maximum(pre, transmitter) + 1), network.first_hidden)
         post = jnp.where(redraws[0], lowest + dice.below(network.neurons - lowest), post)
@@ -132,7 +149,7 @@ def small_edits(
         modulator = jnp.where(redraws[3], _or_none(dice, source(dice, network.neurons), network.learns), modulator)
         fresh = value(dice)
         weight = jnp.where(kind["add"], fresh, jnp.where(kind["weight"], _varied(dice, weight, fresh, noise), weight))
-        grows = kind["add"] | kind["copy"]
+        grows = kind["add"] | kind["duplicate"]
         applies = (exists | kind["add"]) & ~(grows & xla.get(genome.active, free))
         connection = (~kind["delete"], pre, post, transmitter, modulator, weight)
         genome = _with_connection(genome, jnp.where(grows, free, old), connection, applies)

@@ -51,6 +51,8 @@ def read_partner(path: str | Path, sizes: Sizes) -> Table:
     """Reads a row of actions for each mental state, separated by commas, semicolons or white space."""
     rows = []
     for number, line in enumerate(read_text(path).splitlines(), 1):
+        if re.search(r"[0-9]\s*[,;]\s*[,;]+\s*[0-9]", line):
+            raise InputError(f"{path}, line {number}: a cell is empty")
         cells = re.findall(r'[^,;\s"]+', line)
         for cell in cells:
             if not re.fullmatch(r"-?[0-9]{1,9}(\.0+)?", cell):
@@ -60,7 +62,7 @@ def read_partner(path: str | Path, sizes: Sizes) -> Table:
         return checked_table(sizes, rows, "the table")
 
 
-def random_partner(seed: int, sizes: Sizes = Sizes()) -> Table:  # noqa: B008
+def random_partner(seed: int, sizes: Sizes = Sizes()) -> Table:
     """A table that passes the A0 conditions, found by hill climbing.
 
     An action reveals a bit only if its states share that bit, so columns are built from sub-cubes of mental states.

@@ -133,8 +133,8 @@ def representationality(
     key: Array,
     genomes: Genome,
     partner: Table,
-    network: Network = Network(),  # noqa: B008
-    task: Task = Task(),  # noqa: B008
+    network: Network = Network(),
+    task: Task = Task(),
     schedule: xla.Schedule = "auto",
 ) -> Representation:
     """Measures each genome of a population once, all on the same episodes."""
@@ -147,8 +147,8 @@ def controlled_representationality(
     key: Array,
     genome: Genome,
     partner: Table,
-    network: Network = Network(),  # noqa: B008
-    task: Task = Task(),  # noqa: B008
+    network: Network = Network(),
+    task: Task = Task(),
     schedule: xla.Schedule = "auto",
 ) -> tuple[Representation, Controls]:
     """Measures one genome once, with the controls."""

@@ -141,8 +141,8 @@ def evaluate(
     key: Array,
     genomes: Genome,
     partner: Table,
-    network: Network = Network(),  # noqa: B008
-    task: Task = Task(),  # noqa: B008
+    network: Network = Network(),
+    task: Task = Task(),
     lifetimes: int = 1,
     schedule: xla.Schedule = "auto",
 ) -> Scores:

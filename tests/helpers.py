@@ -1,0 +1,36 @@
+import json
+from pathlib import Path
+
+import jax
+import numpy as np
+
+from evorep import social
+from evorep.social.genome import empty_genome
+
+FIXTURES = Path(__file__).parent / "fixtures"
+ROOT = Path(__file__).parent.parent
+
+
+def document(name):
+    return json.loads((FIXTURES / f"{name}.json").read_text())
+
+
+def stacked(genomes):
+    return jax.tree.map(lambda *leaves: np.stack(leaves), *genomes)
+
+
+def assert_same(one, other):
+    jax.tree.map(np.testing.assert_array_equal, one, other)
+
+
+def wired(network, connections, biases=None, steps=()):
+    """A social genome from (input, output, transmitter, modulator, weight) rows; -1 is none."""
+    genome = empty_genome(network)
+    for slot, connection in enumerate(connections):
+        for genes, gene in zip(genome[2:], (True, *connection), strict=True):
+            genes[slot] = gene
+    for neuron, bias in (biases or {}).items():
+        genome.bias[neuron - network.first_hidden] = bias
+    genome.is_step[[neuron - network.first_hidden for neuron in steps]] = True
+    assert social.is_valid(network, genome)
+    return genome

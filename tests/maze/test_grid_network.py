@@ -1,0 +1,217 @@
+"""Both schedules against the plain-loop reference; the fixtures; mutation, files and analyses."""
+
+import json
+
+import jax
+import numpy as np
+import pytest
+import reference_maze as reference
+from helpers import FIXTURES, assert_same, document, stacked
+
+from evorep import InputError, maze, repeat, take
+from evorep.maze import trials
+from evorep.maze.genome import FACTORS, INPUTS, OUTPUTS
+from evorep.maze.genome_file import from_document, to_document
+
+SHORT = maze.Task(exploration_steps=12, sub_steps=4)
+WITNESS = maze.load(FIXTURES / "maze-witness.json").genome
+
+
+@pytest.fixture(scope="module")
+def pool():
+    return maze.generate(jax.random.key(0), 256, split="test")
+
+
+def genome_file(grids, connections):
+    """Connections are (kind, from, to, weight), with (factors, rate, initial) if plastic."""
+    rows = [
+        {
+            "kind": kind,
+            "from": source,
+            "to": target,
+            "weight": weight,
+            "plasticity": dict(zip(("factors", "rate", "initial"), rule, strict=False)) or None,
+        }
+        for kind, source, target, weight, *rule in connections
+    ]
+    return {
+        "model": "maze",
+        "version": 1,
+        "world": 7,
+        "grids": [{"name": x, "size": size} for x, size in grids.items()],
+        "connections": rows,
+    }
+
+
+def random_file(seed):
+    """Densely wired and mostly plastic, with noise on the outputs so that agents move and near-ties are rare."""
+    generator = np.random.default_rng(seed)
+    grids = {f"g{index}": int(generator.choice([1, 3, 7, 7])) for index in range(3)}
+    order = [*INPUTS, *grids, *OUTPUTS]
+
+    def genes(low):
+        factors = [name for bit, name in enumerate(FACTORS) if generator.integers(4, 16) >> bit & 1]
+        is_plastic = set(factors) & set(FACTORS[2:]) and generator.random() < 0.7
+        return generator.uniform(low, 1.2), *(
+            [factors, generator.uniform(-2, 2), int(generator.random() < 0.7)] if is_plastic else []
+        )
+
+    connections = [
+        (kind, grid, grid, *genes(0)) for grid in grids for kind in ("reflexive", "local") if generator.random() < 0.6
+    ]
+    for place, target in enumerate(order[6:], 6):
+        sources = order[: min(place, 9)]
+        connections.append(("modulatory", str(generator.choice(sources)), target, *genes(-1.2)))
+        connections.append(("activatory", str(generator.choice(sources[-3:])), target, *genes(-1.2)))
+        connections.append(
+            ("activatory", "wall", target, -0.3) if target in OUTPUTS else ("activatory", "noise", target, 0.4)
+        )
+        connections.append(
+            ("activatory", "wall" if target in grids else str(generator.choice(list(grids))), target, *genes(-1.2))
+        )
+    return genome_file(grids, connections)
+
+
+def reference_results(content, mazes, episodes, task):
+    times = np.arange(maze.longest(episodes, task), dtype=np.int32)
+    noise = np.asarray(
+        jax.vmap(lambda state: jax.vmap(lambda time: task.observe(state._replace(time=time)).noise)(times))(episodes)
+    )
+    results = []
+    for index, condition in enumerate(episodes.layout.condition.tolist()):
+        one = take(mazes, index)
+        marks = [
+            divmod(int(cell), 7)
+            for cell in (one.start, one.goal, one.sites[condition - 1], one.approaches[condition - 1])
+        ]
+        marks[2:] = marks[2:] if condition else [(-1, -1)] * 2
+        results.append(
+            reference.episode(
+                *reference.unpack(content), one.open, *marks, noise[index], task.exploration, task.settling
+            )
+        )
+    return results
+
+
+def test_both_schedules_follow_the_reference_on_random_genomes(key, pool):
+    mazes, contents = take(pool, slice(6)), [random_file(seed) for seed in range(30)]
+    episodes = SHORT.begin(key, mazes, np.arange(6) % 3)
+    expected = np.array([[result[:3] for result in reference_results(x, mazes, episodes, SHORT)] for x in contents])
+    assert len(np.unique(expected[..., 2].round(4))) > 20
+    genomes = stacked([from_document(content).genome for content in contents])
+    for schedule in ("tuned", "batched"):
+        scores = maze.score(genomes, episodes, SHORT, schedule)
+        agrees = np.isclose(np.stack(scores.by_episode, -1), expected, atol=1e-6).all(-1)
+        assert agrees.mean() >= 0.97, schedule  # rounding can tip a near-tie
+        assert scores.valid.all()
+
+
+def test_a_trace_is_the_references_path(key, pool):
+    task, mazes = maze.Task(exploration_steps=70, sub_steps=8), take(pool, slice(1))
+    episodes = task.begin(key, mazes, np.array([2]))
+    record = maze.trace(WITNESS, take(episodes, 0), maze.longest(episodes, task), task)
+    ((success, _, _, path),) = reference_results(document("maze-witness"), mazes, episodes, task)
+    assert success == record.result.success == 1 and record.cell[~record.done].tolist() == path
+    assert maze.map_match(record.local[69, 2], mazes.open[0]) == 1
+    assert 0.3 < np.mean([maze.map_match(record.local[69, 2], other) for other in pool.open[1:40]]) < 0.65
+    assert maze.map_match(np.ones((4, 7, 7)), mazes.open[0]) == 0.5
+    assert maze.map_match(1 - record.local[69, 2], mazes.open[0]) == 0
+
+
+def without(genome, *slots):
+    return genome._replace(active=genome.active & ~np.isin(np.arange(36), slots))
+
+
+@pytest.mark.parametrize(
+    ("genome", "success", "tolerance"),
+    [
+        (WITNESS, [1, 1, 1], 0),
+        (without(WITNESS, 8, 9), [0, 0, 0], 0.005),
+        (without(WITNESS, 7), [0, 0, 0], 0.005),
+        (without(WITNESS, 9), [1, 0, 0], 0),
+        (maze.load(FIXTURES / "maze-evolved.json").genome, [1, 1, 1], 0.005),
+        (maze.load(FIXTURES / "maze-unsolved.json").genome, [0.521, 0.450, 0.118], 0.08),
+    ],
+    ids=["witness", "modulation cut", "local cut", "wall modulation cut", "evolved", "unsolved"],
+)
+def test_fixtures_and_lesions_score_as_known(key, pool, genome, success, tolerance):
+    measured = trials.trial(genome, trials.batches(key, pool, maze.Task(), 2), maze.Task())
+    np.testing.assert_allclose(measured[:3], success, atol=tolerance)
+
+
+def test_lineages_stay_valid_tidy_and_within_their_room(key):
+    network = maze.Network(grids=3, connections=7)
+    mutate, genomes = jax.vmap(maze.grid_edits(network)), repeat(maze.genome.empty_genome(network), 200)
+    for generation in range(30):
+        genomes = jax.device_get(mutate(jax.random.split(jax.random.key(generation), 200), genomes))
+    assert jax.vmap(maze.is_valid)(genomes).all()
+    assert set(genomes.kind[genomes.active]) == {0, 1, 2, 3} and len(set(genomes.factors[genomes.active])) == 13
+    assert (genomes.active & (genomes.kind < 2)).sum(1).max() == 7 and set(genomes.size.ravel()) == {0, 1, 3, 7}
+    for index in range(200):
+        content = to_document(maze.Specimen(take(genomes, index)))
+        assert to_document(from_document(content)) == content
+        between = [x for x in content["connections"] if x["from"] != x["to"]]
+        assert {x["name"] for x in content["grids"]} <= {x["from"] for x in between} & {x["to"] for x in between}
+
+
+def test_a_saved_genome_loses_no_bit(tmp_path):
+    specimen = maze.load(FIXTURES / "maze-unsolved.json")
+    maze.save(tmp_path / "g.json", specimen)
+    assert json.loads((tmp_path / "g.json").read_text()) == document("maze-unsolved")
+    assert_same(maze.load(tmp_path / "g.json").genome, specimen.genome)
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda x: x["connections"][0].update(to="nowhere"), r"connections\[0\]: there is no grid 'nowhere'"),
+        (
+            lambda x: x["connections"][6].update({"from": "map", "to": "target"}),
+            r"connections\[6\]: .* against the order",
+        ),
+        (lambda x: x["connections"][1].update(weight=-0.5), r"connections\[1\]: a reflexive"),
+        (lambda x: x["connections"][1].update(weight=float("inf")), r"connections\[1\].weight"),
+        (lambda x: x["connections"].append(x["connections"][1]), r"connections\[11\]: .* already"),
+        (lambda x: x["connections"].extend([x["connections"][0]] * 20), "28 are too many"),
+        (lambda x: x["connections"][7]["plasticity"].update(factors=["activation_pre"]), r"connections\[7\]: a rule"),
+        (lambda x: x["grids"][0].update(size=5), r"grids\[0\].size"),
+        (lambda x: x["grids"][1].update(name="wall"), r"grids\[1\].name"),
+    ],
+)
+def test_faults_in_a_genome_file_are_placed(tmp_path, damage, message):
+    damage(content := document("maze-witness"))
+    (tmp_path / "g.json").write_text(json.dumps(content))
+    with pytest.raises(InputError, match=message):
+        maze.load(tmp_path / "g.json")
+
+
+ACT, MOD, RULE = "activatory", "modulatory", (["modulation_post"], 1.0, 0)
+CHAIN = [(ACT, "bias", "a", 1.0), (ACT, "b", "exploit", 1.0)]
+KEEP_A, KEEP_B = ("reflexive", "a", "a", 1.0), ("reflexive", "b", "b", 1.0)
+
+
+@pytest.mark.parametrize(
+    ("connections", "expected"),
+    [
+        ([*CHAIN, KEEP_A, KEEP_B, (ACT, "a", "b", 1.0)], {"activation_to_activation"}),
+        ([*CHAIN, KEEP_A, (MOD, "a", "b", 1.0), (ACT, "wall", "b", 1.0, *RULE)], {"activation_to_weights"}),
+        ([*CHAIN, KEEP_B, (MOD, "goal", "b", 1.0), (ACT, "wall", "b", 1.0, *RULE)], {"weights_to_activation"}),
+        (
+            [
+                CHAIN[1],
+                (ACT, "bias", "a", 1.0, *RULE),
+                (MOD, "goal", "a", 1.0),
+                (MOD, "a", "b", 1.0),
+                (ACT, "wall", "b", 1.0, *RULE),
+            ],
+            {"weights_to_weights"},
+        ),
+        ([*CHAIN, KEEP_A, (ACT, "a", "b", 1.0)], set()),  # one locus
+        ([*CHAIN, KEEP_A, KEEP_B, (ACT, "a", "exploit", 1.0), (ACT, "wall", "b", 1.0)], set()),  # side by side
+        ([CHAIN[0], KEEP_A, KEEP_B, (ACT, "a", "b", 1.0)], set()),  # reaches no output
+        ([*CHAIN, KEEP_B, (ACT, "wall", "b", 1.0, ["modulation_post"], 1.0, 1)], set()),  # never modulated
+    ],
+)
+def test_second_order_circuits_are_told_apart(connections, expected):
+    found = maze.second_order_circuits(from_document(genome_file({"a": 7, "b": 7}, connections)).genome)
+    assert {name for name, pairs in found.items() if pairs} == expected
