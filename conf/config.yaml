@@ -18,7 +18,7 @@ checkpoint_seconds: 30
 devices: null           # how many cores or GPUs to use; null picks
 batch: null             # replicates that one device evolves at once; null picks
 distributed: null       # {coordinator: "host:port", processes: 2, process: 0}, or {} to ask the cluster
-objective: null         # the key of summary.json that a job returns to a sweeper; null for the task's first
+objective: null         # the key of summary.json that a job returns to a sweeper; null for the task's own
 
 hydra:
   output_subdir: null   # config.yaml is the record; Hydra's own would overwrite a run's before any check

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from evorep import xla
+from evorep import loops, xla
 from evorep.settings import InputError
 
 
@@ -109,12 +109,12 @@ def once_each(
             return xla.put(results, index, function(xla.get(simplified, index), shared))
 
         empty = (jnp.zeros(size, jnp.int32), jnp.int32(0))
-        candidates = lax.fori_loop(0, size, lambda index, queue: enqueue(queue, index, xla.get(wanted, index)), empty)
+        candidates = loops.fori_loop(0, size, lambda index, queue: enqueue(queue, index, xla.get(wanted, index)), empty)
         shape = jax.eval_shape(simplify, take(items, 0))
         table, no_entry = jnp.full(8 * size + 1, -1, jnp.int32), (jnp.uint32(0), jnp.int32(-1))
         start = (zeros(shape), table, no_entry, jnp.arange(size, dtype=jnp.int32), empty)
-        simplified, _, _, twins, jobs = lax.fori_loop(0, candidates[1], find_twin, start)
-        return take(lax.fori_loop(0, jobs[1], work, zeros(jax.eval_shape(function, shape, shared))), twins)
+        simplified, _, _, twins, jobs = loops.fori_loop(0, candidates[1], find_twin, start)
+        return take(loops.fori_loop(0, jobs[1], work, zeros(jax.eval_shape(function, shape, shared))), twins)
 
     return _over_items(xla.native(run))((items, wanted), shared)
 

@@ -60,10 +60,12 @@ class Model(Settings):
 
     Attributes:
         curves: the metrics to show in progress bars and plots.
+        objective: the dotted path of the value that a job returns to a sweeper.
         headline: the columns of a sweep's table, as {label: dotted path into the findings' values}.
     """
 
     curves: ClassVar[Sequence[str]] = ()
+    objective: ClassVar[str | None] = None
     headline: ClassVar[dict[str, str]] = {}
 
     def prepare(self, seed: int, init: Path | None) -> Context:

@@ -12,6 +12,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.experimental.xla_metadata import set_xla_metadata
 
+from evorep import loops
 from evorep.settings import InputError
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -77,7 +78,7 @@ def first_highest(values: Sequence[Array] | Array) -> Array:
 
 def total(values: Array) -> Array:
     """Sums floats over the first axis. XLA hands a large plain sum to a library, which a native routine cannot call."""
-    return lax.scan(lambda so_far, value: (so_far + value, None), jnp.zeros_like(values[0]), values)[0]
+    return loops.scan(lambda so_far, value: (so_far + value, None), jnp.zeros_like(values[0]), values)[0]
 
 
 def _unsigned(index: Any) -> Array:

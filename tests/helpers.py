@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import jax
@@ -13,6 +15,27 @@ ROOT = Path(__file__).parent.parent
 
 def document(name):
     return json.loads((FIXTURES / f"{name}.json").read_text())
+
+
+def command_line(*arguments):
+    return [sys.executable, "-m", "evorep", *map(str, arguments)]
+
+
+def evorep(*arguments, status=0, **options):
+    """Runs the command in a process of its own."""
+    done = subprocess.run(command_line(*arguments), capture_output=True, text=True, timeout=400, **options)
+    assert done.returncode == status, done.stderr
+    return done
+
+
+def summary(folder):
+    return json.loads((folder / "summary.json").read_text())
+
+
+def outcome(folder):
+    """All that must not depend on how a run was carried out."""
+    untimed = {name: value for name, value in summary(folder).items() if name != "seconds_per_generation"}
+    return untimed, (folder / "metrics.csv").read_text(), (folder / "champion.json").read_text()
 
 
 def stacked(genomes):

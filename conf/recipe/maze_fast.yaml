@@ -17,4 +17,4 @@ fitness:
   connections: -0.004
 race:
   - {after: 0.25, keep: 0.2}
-patience: 200
+patience: 150

@@ -8,7 +8,7 @@ selection:
   scramble_every: 10
 mutation:
   _target_: evorep.social.small_edits
-  edits: {weight: 15, bias: 8, function: 2, rewire: 22, add: 25, duplicate: 12, delete: 16}
+  edits: {weight: 15, bias: 8, function: 2, rewire: 22, add: 25, duplicate: 12, delete: 25}
   again: 0.5
   round_values: 0.4
   swap: 0.3
@@ -16,6 +16,6 @@ mutation:
 fitness:
   accuracy: 1.0
   performance: 0.0
-  margin: 1.0
-  connections: 0.0
+  margin: 0.3
+  connections: -0.00002
 race: []

@@ -54,7 +54,7 @@ def configure_jax() -> None:
     for name in ("jax", "matplotlib", "fontTools"):
         logging.getLogger(name).setLevel(logging.WARNING)  # Hydra turns the root logger up to INFO
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    if jax.config.jax_num_cpu_devices < 0 and "device_count" not in os.environ.get("XLA_FLAGS", ""):
+    if jax.config.values["jax_num_cpu_devices"] < 0 and "device_count" not in os.environ.get("XLA_FLAGS", ""):
         jax.config.update("jax_num_cpu_devices", cores())
     if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
         # By host, since machines that share a home folder may differ in their instruction sets.

@@ -22,6 +22,7 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
 from hydra.experimental.callback import Callback
+from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
@@ -30,7 +31,7 @@ from evorep.cli.main import explain
 from evorep.cli.naming import fresh_name
 from evorep.runs import folder as folders
 from evorep.runs import launch, records
-from evorep.runs.config import Config, Job, parse
+from evorep.runs.config import Config, Job, model_class, parse
 from evorep.settings import InputError
 
 _PACKAGE = Path(__file__).resolve().parent.parent
@@ -49,6 +50,16 @@ def _parsed(composed: DictConfig) -> Config:
 
 def evolve(composed: DictConfig) -> float:
     """One job, in whichever process the launcher chose. Returns its score, for sweepers that optimise."""
+    try:
+        return _evolve(composed)
+    except Exception as error:
+        if HydraConfig.get().mode == RunMode.MULTIRUN:
+            raise
+        Launch.failure = error  # Hydra would add a line of its own to the message
+        return math.nan
+
+
+def _evolve(composed: DictConfig) -> float:
     config, runtime = _parsed(composed), HydraConfig.get()
     folder = Path(os.path.relpath(runtime.runtime.output_dir))
     is_worker = multiprocessing.parent_process() is not None
@@ -61,7 +72,7 @@ def evolve(composed: DictConfig) -> float:
     if jax.process_index() > 0:
         return math.nan
     finished = [records.read_record(place) for place in places]
-    objective = config.objective or next(iter(finished[0].presentation["headline"].values()), None)
+    objective = config.objective or model_class(config.task.target).objective
     if config.objective and objective not in finished[0].values:
         raise InputError(f"objective: the run has finished, but {places[0] / 'summary.json'} has no {objective}")
     return float(np.mean([record.values[objective] for record in finished])) if objective else math.nan
@@ -75,18 +86,18 @@ class Launch(Callback):
 
     folder: ClassVar[Path | None] = None
     swept: ClassVar[list[str]] = []
-    has_begun: ClassVar[bool] = False
+    is_sweep: ClassVar[bool] = False
+    failure: ClassVar[Exception | None] = None
 
     def on_run_start(self, config: DictConfig, **kwargs: Any) -> None:
-        Launch.folder = Path(config.hydra.run.dir)
+        Launch.folder, Launch.is_sweep = Path(config.hydra.run.dir), False
 
     def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
         try:
-            Launch.folder = Path(config.hydra.sweep.dir)
+            Launch.folder, Launch.is_sweep = Path(config.hydra.sweep.dir), True
             if config.hydra.sweeper._target_.endswith("BasicSweeper") and config.get("distributed") is None:
                 for run in [run for job in _jobs(config) for run in launch.plan(*job)]:
                     folders.create(*run)
-            Launch.has_begun = True
         except Exception as error:  # Hydra would turn it into a warning and go on
             raise SystemExit(explain(_translated(error))) from error
 
@@ -130,22 +141,23 @@ def _pass_signal_on(number: int, _: Any) -> None:
 
 
 def run(arguments: list[str]) -> int:
+    Launch.folder, Launch.swept, Launch.failure = None, [], None
     os.environ["HYDRA_FULL_ERROR"] = "1"  # so that errors reach us, unprinted
     sys.argv = ["evorep run", *arguments]
     process.configure_jax()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _pass_signal_on)
-    status = 0
     try:
         hydra.main(version_base="1.3", config_path=str(CONF), config_name="config")(evolve)()
     except Exception as error:
-        status = explain(_translated(error))
+        Launch.failure = error
+    status = explain(_translated(Launch.failure)) if Launch.failure else 0
     if Launch.folder is None or (jax.distributed.is_initialized() and jax.process_index() > 0):
         return status
-    if status and not Launch.has_begun:
+    if status and not Launch.is_sweep:
         with contextlib.suppress(OSError):
             Launch.folder.rmdir()  # Hydra made it before the job was checked; it goes only if empty
-    elif folders.find_runs(Launch.folder):
+    elif Launch.folder.is_dir() and folders.find_runs(Launch.folder):
         from evorep.cli import commands  # brings SciPy and matplotlib, which would delay the first generation
 
         commands.report([Launch.folder])

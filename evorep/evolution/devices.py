@@ -35,7 +35,9 @@ class Placement:
     def __init__(self, loop: Loop, devices: Sequence[Any], batch: int = 1) -> None:
         self.loop, self._batch = loop, batch
         self._home = next(device for device in devices if device.process_index == jax.process_index())
-        self.start, self.measure, self.review = map(self._placed, (loop.start, loop.measure, loop.review))
+        self.start = self._placed(loop.start)
+        self.measure = self._placed(loop.measure)
+        self.review = self._placed(loop.review)
         self.advance = self._placed(jax.jit(loop.advance)) if len(devices) == 1 else self._sharded(devices)
 
     def _placed(self, function: Callable[..., Any]) -> Callable[..., list[Any]]:

@@ -120,6 +120,12 @@ class Loop:
             return elites
         return jax.tree.map(lambda kept, rest: jnp.concatenate([kept[None], rest]), state.archive.genome, elites)
 
+    def check(self) -> None:
+        """Meets the faults in a search's settings that show only in array shapes. Nothing is compiled."""
+        stand_ins = jax.ShapeDtypeStruct((self.stage.population,), np.float32)
+        jax.eval_shape(lambda founders: self.stage.search.init(jax.random.key(0), founders), stand_ins)
+        heats(self.stage.race, self.stage.population, self.stage.episodes)
+
     def has_ended(self, state: State) -> bool:
         goal = self.stage.review.goal if self.stage.review else np.inf
         return bool(state.generation >= self.stage.generations or state.archive.score >= np.float32(goal))

@@ -49,7 +49,7 @@ class Stage:
         measure: `measure(key, elites, context) -> {name: number}`, a row of metrics. It cannot affect the search.
         adapt: `adapt(context, fitness) -> context` after each generation, for curricula.
         begin: `begin(context, champion) -> context`, in plain Python, with the previous stage's champion or None.
-        working_bytes: memory that the episodes and their scoring need, beyond a few copies of the population.
+        bytes_needed: a generous estimate of the memory for one run, so that one that cannot fit is refused.
     """
 
     name: str
@@ -65,7 +65,7 @@ class Stage:
     review: Review | None = None
     adapt: Callable[[Context, Array], Context] = lambda context, fitness: context
     begin: Callable[[Context, Any], Context] = lambda context, champion: context
-    working_bytes: int = 0
+    bytes_needed: int = 0
 
 
 class Recipe(Settings):

@@ -5,13 +5,13 @@ around HOME. A connection has a synapse for each cell of the canvas, of which on
 """
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import lax
 from jaxtyping import Array, Float
 
+from evorep import loops
 from evorep.agent import Agent
 from evorep.maze import equations
 from evorep.maze.genome import (
@@ -66,7 +66,7 @@ def _learned(efficacy: Array, rule: Array, rate: Array, values: tuple[Array, ...
     return jnp.where(rule == 0, efficacy, equations.learn(efficacy, rate, factors))
 
 
-def _footprint(world: int, size: Array, centre: tuple[Array | int, Array | int]) -> Array:
+def _footprint(world: int, size: Array, centre: Any) -> Array:
     """The cells that a grid covers, if a small one is centred on the given cell."""
     rows, columns = jnp.indices((world + 2, world + 2))
     inside = (jnp.minimum(rows, columns) >= 1) & (jnp.maximum(rows, columns) <= world)
@@ -74,7 +74,7 @@ def _footprint(world: int, size: Array, centre: tuple[Array | int, Array | int])
     return inside & ((size == WORLD) | (reach <= size // 2))
 
 
-def _visit(task: Task, genome: Genome, shift: tuple[Array, Array], mind: Mind, node: Array) -> Mind:
+def _visit(task: Task, genome: Genome, shift: Array, mind: Mind, node: Array) -> Mind:
     """Updates one grid. `shift` leads from HOME to the agent's cell."""
     size = sizes(genome)
     own, theirs = size[node], size[genome.source]
@@ -98,7 +98,7 @@ def _visit(task: Task, genome: Genome, shift: tuple[Array, Array], mind: Mind, n
         signal = equations.transmit(genome.weight[:, None, None], efficacies, pre)
         signal = jnp.where(is_live & (genome.kind == kind)[:, None, None], signal, 0)
         wide, narrow = (jnp.where(which[:, None, None], signal, 0).sum(0) for which in (is_wide, ~is_wide))
-        total = narrow + jnp.where(own == WORLD, wide, jnp.roll(wide, (-shift[0], -shift[1]), (0, 1)))
+        total = narrow + jnp.where(own == WORLD, wide, jnp.roll(wide, -shift, (0, 1)))
         return jnp.where(covered, jnp.where(own == 1, total.sum(), total), 0)
 
     activation, modulation = mind.activations[node], gathered(MODULATORY, mind.between)
@@ -125,7 +125,7 @@ def _visit(task: Task, genome: Genome, shift: tuple[Array, Array], mind: Mind, n
         retained = equations.transmit(reflexive.weight, kept, activation)
         return jnp.where(covered, equations.sub_step(drive, retained, local.weight, jnp.asarray(from_neighbours)), 0)
 
-    activations = mind.activations.at[node].set(lax.fori_loop(0, task.settling, sub_step, activation))
+    activations = mind.activations.at[node].set(loops.fori_loop(0, task.settling, sub_step, activation))
     return Mind(activations, modulations, between, mind.reflexive.at[node].set(kept), mind.local.at[node].set(passed))
 
 
@@ -148,10 +148,10 @@ def as_agent(genome: Genome, task: Task = Task()) -> Agent:
         window = slice(HOME - 1, HOME + 2)
         inputs = jnp.stack(equations.sense(seen)).reshape(-1, 3, 3)
         mind = mind._replace(activations=mind.activations.at[:FIRST_HIDDEN, window, window].set(inputs))
-        shift = (seen.cell // task.world + 1 - HOME, seen.cell % task.world + 1 - HOME)
-        mind = lax.scan(lambda mind, node: (_visit(task, genome, shift, mind, node), None), mind, nodes[FIRST_HIDDEN:])[
-            0
-        ]
+        shift = jnp.stack(divmod(seen.cell, task.world)) + 1 - HOME
+        mind = loops.scan(
+            lambda mind, node: (_visit(task, genome, shift, mind, node), None), mind, nodes[FIRST_HIDDEN:]
+        )[0]
         return mind, equations.decide(
             mind.activations[network.first_output + seen.is_exploiting, window, window].ravel()
         )

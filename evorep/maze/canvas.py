@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from evorep import xla
+from evorep import loops, xla
 from evorep.maze.world import DIRECTIONS
 
 LANES = 16
@@ -77,4 +77,4 @@ class Canvas:
                 cells = lax.dynamic_update_slice(cells, values, (corner + row * self.stride, lane))
             return cells
 
-        return lax.fori_loop(jnp.uint32(0), jnp.asarray(lanes, jnp.uint32), one_lane, cells)
+        return loops.fori_loop(jnp.uint32(0), jnp.asarray(lanes, jnp.uint32), one_lane, cells)

@@ -15,27 +15,27 @@ def second_order_circuits(genome: Genome) -> dict[str, list[tuple[int, int]]]:
     both, and so a circuit by itself.
     """
     genome = jax.device_get(jax.jit(prune)(genome))
-    nodes, slots = network_of(genome).nodes, np.flatnonzero(genome.active)
+    nodes, slots = network_of(genome).nodes, np.flatnonzero(genome.active).tolist()
 
     # The signals are each grid's activation, each grid's modulation, and what each connection transmits.
     def update_inputs(slot: int) -> list[int]:
         ends = (genome.source[slot], genome.target[slot], nodes + genome.source[slot], nodes + genome.target[slot])
-        return [signal for bit, signal in enumerate(ends) if genome.factors[slot] >> bit & 1]
+        return [int(signal) for bit, signal in enumerate(ends) if genome.factors[slot] >> bit & 1]
 
     reaches = np.eye(2 * nodes + len(genome.active), dtype=bool)
     for slot in slots:
-        reaches[[genome.source[slot], *update_inputs(slot)], 2 * nodes + slot] = True
+        reaches[[int(genome.source[slot]), *update_inputs(slot)], 2 * nodes + slot] = True
         reaches[2 * nodes + slot, genome.target[slot] + nodes * (genome.kind[slot] == MODULATORY)] = True
     for via in range(len(reaches)):
         reaches |= reaches[:, via, None] & reaches[via]
 
     loci = {
-        "activation": {slot: [genome.target[slot]] for slot in slots if genome.kind[slot] >= REFLEXIVE},
+        "activation": {slot: [int(genome.target[slot])] for slot in slots if genome.kind[slot] >= REFLEXIVE},
         "weights": {slot: update_inputs(slot) for slot in slots if genome.factors[slot]},
     }
     return {
         f"{first}_to_{second}": [
-            (int(one), int(other))
+            (one, other)
             for one in loci[first]
             for other, inputs in loci[second].items()
             if (first != second or one != other) and reaches[2 * nodes + one, inputs].any()

@@ -98,7 +98,7 @@ def plot_genome(axes: Any, specimen: Specimen) -> None:
     inputs = sorted({int(genome.source[slot]) for slot in slots if genome.source[slot] < FIRST_HIDDEN})
     hidden = FIRST_HIDDEN + np.flatnonzero(genome.size)
     places = {node: (0.0, (index + 0.5) / len(inputs)) for index, node in enumerate(inputs)}
-    places |= {node: (index + 1.0, (0.18, 0.82, 0.5)[index % 3]) for index, node in enumerate(hidden)}
+    places |= {int(node): (index + 1.0, (0.18, 0.82, 0.5)[index % 3]) for index, node in enumerate(hidden)}
     places |= {len(size) - 2: (len(hidden) + 1.0, 0.3), len(size) - 1: (len(hidden) + 1.0, 0.7)}
     boxes = {}
     for node, place in places.items():
@@ -135,12 +135,12 @@ def plot_genome(axes: Any, specimen: Specimen) -> None:
             zorder=5,
             bbox={"fc": "white", "ec": "none", "pad": 1},
         )
-    for colour, style, label in (
+    for colour, dashes, label in (
         ("0.2", "-", "activatory"),
         (MODULATION_COLOUR, "-", "modulatory"),
         ("0.2", "--", "plastic"),
     ):
-        axes.plot([], [], style, color=colour, label=label)
+        axes.plot([], [], dashes, color=colour, label=label)
     axes.legend(loc="upper center", bbox_to_anchor=(0.5, 0), ncols=3, frameon=False, fontsize=8)
     axes.set(xlim=(-0.4, len(hidden) + 1.4), ylim=(1.03, -0.03))
     axes.set_axis_off()

@@ -221,7 +221,7 @@ def _pictures(subject: Subject, trace: Trace, grid: int | None) -> list[Picture]
     shown = (
         ""
         if grid is None
-        else f" White lines are the learned local efficacies of grid {subject.specimen.node_names[FIRST_HIDDEN + grid]}."
+        else f" White lines are the learned efficacies of grid {subject.specimen.node_names[FIRST_HIDDEN + grid]}."
     )
     return [
         Picture("map", f"{'The drawn' if subject.is_drawn else 'The first held-out'} maze.{shown}", episode),

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from evorep import xla
+from evorep import loops, xla
 from evorep.batching import looped, take
 from evorep.dice import Dice
 from evorep.maze.task import Task
@@ -46,7 +46,7 @@ def _dig(dice: Dice, side: int, plan: Array, head: Array, targets: tuple[Array, 
         return _Walk(plan, head, walk.dug + 1, jnp.where(is_stuck, -1, xla.get(place, choice)), is_stuck)
 
     start = _Walk(plan, head, jnp.int32(0), jnp.int32(-1), jnp.bool(False))
-    return lax.while_loop(lambda walk: ~walk.is_stuck & (walk.joins < 0) & (walk.dug < limit), dig_one, start)
+    return loops.while_loop(lambda walk: ~walk.is_stuck & (walk.joins < 0) & (walk.dug < limit), dig_one, start)
 
 
 def _attempt(task: Task, dice: Dice) -> tuple[Array, tuple[Array, Array, Array]]:
@@ -81,7 +81,7 @@ def _attempt(task: Task, dice: Dice) -> tuple[Array, tuple[Array, Array, Array]]
             )
 
         start = (plan, *[jnp.int32(0)] * 4)
-        return lax.while_loop(lambda carry: wanted & (carry[3] == 0) & (carry[4] < DETOUR_TRIES), one_try, start)[:4]
+        return loops.while_loop(lambda carry: wanted & (carry[3] == 0) & (carry[4] < DETOUR_TRIES), one_try, start)[:4]
 
     plan, fork, join, extra = detour(route.plan, ~route.is_stuck, length - 6, jnp.int32(0), length - 3, jnp.int32(1))
     plan, _, last_join, last_extra = detour(plan, extra > 0, fork, join + 3, length, extra + 1)
@@ -102,7 +102,7 @@ def _one_maze(task: Task, key: Array, split: Array) -> Mazes:
         return carry[0] + 1, fits, built
 
     nothing = (jnp.zeros(side * side, jnp.int32), jnp.int32(0), jnp.zeros(2, jnp.int32))
-    _, fits, (plan, length, places) = lax.while_loop(
+    _, fits, (plan, length, places) = loops.while_loop(
         lambda x: ~x[1].any(), again, (jnp.int32(0), jnp.zeros(8, bool), nothing)
     )
     inside = plan.reshape(side, side)[2:-2, 2:-2].ravel()

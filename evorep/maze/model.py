@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 POOLS = {"training": 4096, "validation": 1024}
 REVIEW_EVERY, REVIEW_BATCHES = 25, 4
-PROGRESS = 0.02  # the gain in validation success that keeps an attempt from being restarted
+PROGRESS = 0.05  # the gain in validation success that keeps an attempt from being restarted
 
 
 def _pool(context: Context, split: str) -> Mazes:
@@ -40,8 +40,8 @@ class Maze(Model, Task, Network):
     """conf/task/maze.yaml explains each key."""
 
     curves: ClassVar = ("open", "short_blocked", "both_blocked", "coverage")
+    objective: ClassVar = "mean_success"
     headline: ClassVar = {
-        "mean success": "mean_success",
         "open": "success.open",
         "short blocked": "success.short_blocked",
         "both blocked": "success.both_blocked",
@@ -122,7 +122,7 @@ class Maze(Model, Task, Network):
             race=recipe.race,
             review=review,
             begin=self._begin,
-            working_bytes=self.mazes * (64 * recipe.population + 128 * self.world**2),
+            bytes_needed=recipe.population * (320 * network.slots + 64 * self.mazes) + 128 * self.mazes * self.world**2,
         )
         return [stage]
 

@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array, lax
 from pydantic import Field, validate_call
 
-from evorep import xla
+from evorep import loops, xla
 from evorep.batching import choose, conformed, looped
 from evorep.dice import Dice
 from evorep.maze.genome import (
@@ -98,7 +98,7 @@ def _without_loose_grids(genome: Genome) -> Genome:
         hidden = FIRST_HIDDEN + jnp.arange(len(genome.size), dtype=jnp.int32)
         return jnp.where((genome.size > 0) & ~is_in(wired, hidden), hidden, 0).max()
 
-    return lax.while_loop(lambda genome: last_loose(genome) > 0, lambda x: _without_grid(x, last_loose(x)), genome)
+    return loops.while_loop(lambda genome: last_loose(genome) > 0, lambda x: _without_grid(x, last_loose(x)), genome)
 
 
 def _change_weight(dice: Dice, genome: Genome) -> Genome:
@@ -202,7 +202,9 @@ def grid_edits(network: Network, again: Annotated[float, Field(ge=0, le=0.95, st
 
     def mutate(key: Array, genome: Genome) -> Genome:
         dice = Dice(key)
-        genome = lax.fori_loop(0, 1 + dice.successes(again), lambda index, old: _operate(dice.fork(index), old), genome)
+        genome = loops.fori_loop(
+            0, 1 + dice.successes(again), lambda index, old: _operate(dice.fork(index), old), genome
+        )
         return _without_loose_grids(genome)
 
     each = looped(mutate)
@@ -212,6 +214,6 @@ def grid_edits(network: Network, again: Annotated[float, Field(ge=0, le=0.95, st
 def random_genome(key: Array, network: Network = Network(), mutate: Mutate | None = None) -> Genome:
     """A founder: an empty genome mutated five times. `vmap` it over keys for a population."""
     mutate = mutate or grid_edits(network)
-    return lax.scan(
+    return loops.scan(
         lambda genome, key: (mutate(key, genome), None), empty_genome(network), jax.random.split(key, FOUNDER_MUTATIONS)
     )[0]

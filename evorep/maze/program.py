@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from evorep import xla
+from evorep import loops, xla
 from evorep.maze.genome import (
     ACTIVATION_PRE,
     ACTIVATORY,
@@ -93,7 +93,7 @@ class Program(NamedTuple):
     def link(self, slot: Array) -> Link:
         width = len(Link._fields)
         *whole, weight, rate = (xla.get(self.links, slot * width + field) for field in range(width))
-        return Link(*whole, *(lax.bitcast_convert_type(word, jnp.float32) for word in (weight, rate)))  # type: ignore[call-arg]
+        return Link(*whole, *(lax.bitcast_convert_type(word, jnp.float32) for word in (weight, rate)))
 
 
 def footprint_of(size: Array) -> Array:
@@ -116,10 +116,10 @@ def _sorted_rows(columns: Operation, keys: Array, key_count: int) -> tuple[Array
         row = xla.get(next_row, key)
         return xla.write(rows, row * len(columns), jnp.stack(xla.get(columns, index))), next_row, (key, row + 1)
 
-    counts = lax.fori_loop(0, len(keys), tally, jnp.zeros(key_count, jnp.int32))
-    starts = lax.scan(lambda start, count: (start + count, start), jnp.int32(0), counts)[1]
+    counts = loops.fori_loop(0, len(keys), tally, jnp.zeros(key_count, jnp.int32))
+    starts = loops.scan(lambda start, count: (start + count, start), jnp.int32(0), counts)[1]
     start = (jnp.zeros(len(keys) * len(columns), jnp.int32), starts, (jnp.int32(0), jnp.int32(0)))
-    return lax.fori_loop(0, len(keys), place, start)[0], starts
+    return loops.fori_loop(0, len(keys), place, start)[0], starts
 
 
 def compile_genome(genome: Genome) -> Program:
@@ -131,10 +131,11 @@ def compile_genome(genome: Genome) -> Program:
     is_directed = (genome.kind == LOCAL) & (genome.factors & (ACTIVATION_PRE | MODULATION_PRE) != 0)
     planes = is_plastic * jnp.where(is_directed, 4, 1).astype(jnp.int32)
     footprint = footprint_of(jnp.maximum(source_size, target_size))
-    first_planes = lax.scan(lambda first, count: (first + count, first), jnp.int32(FIRST_PLASTIC), planes)[1]
+    first_planes = loops.scan(lambda first, count: (first + count, first), jnp.int32(FIRST_PLASTIC), planes)[1]
     links = Link(
         genome.source, source_size, footprint, jnp.where(is_plastic, first_planes, footprint), planes, genome.factors,
-        genome.initial.astype(jnp.int32), *(lax.bitcast_convert_type(x, jnp.int32) for x in (genome.weight, genome.rate)),
+        genome.initial.astype(jnp.int32),
+        *(lax.bitcast_convert_type(x, jnp.int32) for x in (genome.weight, genome.rate)),
     )  # fmt: skip
 
     def ends_at(connections: Array) -> Array:
@@ -145,7 +146,7 @@ def compile_genome(genome: Genome) -> Program:
         return xla.put(slots, target * 4 + kind, index)
 
     # The slot after the last is a blank link, of weight 0, that stands in for an absent one.
-    by_kind = lax.fori_loop(0, network.slots, note_slot, jnp.full(network.nodes * 4, network.slots, jnp.int32))
+    by_kind = loops.fori_loop(0, network.slots, note_slot, jnp.full(network.nodes * 4, network.slots, jnp.int32))
     reflexive, local = by_kind[REFLEXIVE::4], by_kind[LOCAL::4]
     diffusion = jnp.where(ends_at(is_directed), Code.DIFFUSE_DIRECTED, Code.DIFFUSE_UNIFORM) + (
         reflexive < network.slots

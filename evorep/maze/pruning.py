@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from evorep import loops
 from evorep.maze.genome import (
     ACTIVATORY,
     FIRST_HIDDEN,
@@ -60,13 +61,12 @@ def prune(genome: Genome) -> Genome:
 
     genome = jax.tree.map(jnp.asarray, genome)
     unlike = genome._replace(active=~genome.active)
-    genome = lax.while_loop(has_changed, lambda pair: (_simplified(pair[0]), pair[0]), (genome, unlike))[0]
+    genome = loops.while_loop(has_changed, lambda pair: (_simplified(pair[0]), pair[0]), (genome, unlike))[0]
     is_plastic = genome.active & (genome.factors != 0)
     is_used = is_in(grids_at(genome.target, genome.active), FIRST_HIDDEN + jnp.arange(len(genome.size)))
-    return Genome(
-        jnp.where(is_used, genome.size, 0),
-        genome.active,
-        *(jnp.where(genome.active, genes, 0) for genes in genome[2:7]),
-        jnp.where(is_plastic, genome.rate, 0),
-        is_plastic & genome.initial,
+    live = Genome(genome.size, *(jnp.where(genome.active, genes, jnp.zeros_like(genes)) for genes in genome[1:]))
+    return live._replace(
+        size=jnp.where(is_used, genome.size, 0),
+        rate=jnp.where(is_plastic, live.rate, 0),
+        initial=is_plastic & live.initial,
     )

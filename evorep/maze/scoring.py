@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
-from evorep import xla
+from evorep import loops, xla
 from evorep.agent import Agent
 from evorep.batching import conformed, count, in_blocks, once_each
 from evorep.maze import program, tuned
@@ -81,7 +81,7 @@ def play(task: Task, memory: Any, act: Callable[[Any, Observation, State], tuple
             raise InputError(f"an agent's step should return one move, not an array of shape {jnp.shape(move)}")
         return memory, *task.step(carry[1], move)[:2]
 
-    return task.result(lax.while_loop(lambda carry: ~carry[1].done, step, (memory, state, task.observe(state)))[1])
+    return task.result(loops.while_loop(lambda carry: ~carry[1].done, step, (memory, state, task.observe(state)))[1])
 
 
 def score_agent(key: Array, agent: Agent, episodes: Episodes, task: Task = Task()) -> Result:
@@ -153,7 +153,7 @@ def trace(genome: Genome, state: State, steps: int, task: Task = Task()) -> Trac
         hidden = (x[FIRST_HIDDEN:-2, ..., 1:-1, 1:-1] for x in (mind.activations, mind.local))
         return (mind, task.step(state, move)[0]), (state.cell, state.has_arrived, state.done, *hidden)
 
-    (_, state), record = lax.scan(step, (agent.init(jax.random.key(0)), state), length=steps)
+    (_, state), record = loops.scan(step, (agent.init(jax.random.key(0)), state), length=steps)
     return Trace(*record, task.result(state))  # type: ignore[call-arg]
 
 

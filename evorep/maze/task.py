@@ -131,7 +131,7 @@ class Task(Settings):
         before = jnp.where(approach == NOWHERE, to_goal, to_approach + xla.get(to_goal, jnp.maximum(approach, 0)))
         faces = neighbours(~jnp.stack([maze.open, blocked]), True)
         layout = Layout(
-            walls=sum(wall.astype(jnp.int32) << direction for direction, wall in enumerate(faces)).ravel(),  # type: ignore[attr-defined]
+            walls=jnp.ravel(sum(wall.astype(jnp.int32) << direction for direction, wall in enumerate(faces))),
             remaining=jnp.concatenate([before, to_goal]),
             start=jnp.int32(maze.start),
             goal=jnp.int32(maze.goal),

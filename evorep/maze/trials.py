@@ -51,5 +51,5 @@ def _play(genome: Genome, episodes: Episodes, task: Task) -> Array:
 def trial(genome: Genome, episodes: Sequence[Episodes], task: Task) -> Array:
     """The MEASURES, over all the batches."""
     # Arguments that are placed differently would each be compiled for.
-    home = jax.config.jax_default_device or jax.local_devices()[0]
+    home = jax.default_device.value or jax.local_devices()[0]
     return jnp.stack([_play(*jax.device_put((genome, batch), home), task) for batch in episodes]).mean(0)

@@ -15,7 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from evorep import xla
+from evorep import loops, xla
 from evorep.maze import equations
 from evorep.maze.canvas import LANES, WINDOW, Canvas
 from evorep.maze.genome import WORLD, Network
@@ -178,12 +178,12 @@ class _Machine:
         def go_on(carry: tuple[Array, Array, tuple[Array, Array]]) -> tuple[Array, Array, tuple[Array, Array]]:
             # A grid that two sub-steps leave as it was would stay so after all of them.
             pairs, left, buffers = carry
-            buffers = lax.fori_loop(0, pairs, two_sweeps, buffers)
+            buffers = loops.fori_loop(0, pairs, two_sweeps, buffers)
             return jnp.where(_differs(buffers[0][inner], before[inner], rows), left, 0), jnp.int32(0), buffers
 
         before = xla.read(memory.grids, canvas.start(_activations(op.node)) - margin, span + 2 * margin)
         start = (jnp.int32(1), jnp.int32(self.sub_steps // 2 - 1), (before, before))
-        settled = lax.while_loop(lambda carry: carry[0] > 0, go_on, start)[2][0]
+        settled = loops.while_loop(lambda carry: carry[0] > 0, go_on, start)[2][0]
         return memory._replace(grids=canvas.write(memory.grids, _activations(op.node), settled[inner]))
 
     def publish(self, op: Operation, link: Link, memory: Memory) -> Memory:
@@ -221,10 +221,10 @@ class _Machine:
 
         def lap(carry: tuple[Array, Memory]) -> tuple[Array, Memory]:
             for code in actions:
-                carry = lax.while_loop(partial(is_next, code), partial(perform, code), carry)
+                carry = loops.while_loop(partial(is_next, code), partial(perform, code), carry)
             return carry
 
-        return lax.while_loop(lambda carry: carry[0] < length, lap, (jnp.int32(0), memory))[1]
+        return loops.while_loop(lambda carry: carry[0] < length, lap, (jnp.int32(0), memory))[1]
 
 
 def _at_birth(canvas: Canvas, network: Network, program: Program) -> Memory:
@@ -241,10 +241,10 @@ def _at_birth(canvas: Canvas, network: Network, program: Program) -> Memory:
         def fill_plane(plane: Array, efficacies: Array) -> Array:
             return canvas.write(efficacies, plane, xla.get(footprints, link.footprint))
 
-        return lax.fori_loop(link.plane, link.plane + link.planes * link.initial, fill_plane, efficacies)
+        return loops.fori_loop(link.plane, link.plane + link.planes * link.initial, fill_plane, efficacies)
 
     grids = canvas.write(memory.grids, ONES, jnp.ones(canvas.span, jnp.float32))
-    return memory._replace(grids=grids, efficacies=lax.fori_loop(0, network.slots, fill, efficacies))
+    return memory._replace(grids=grids, efficacies=loops.fori_loop(0, network.slots, fill, efficacies))
 
 
 def play_block(task: Task, network: Network, program: Program, episodes: Episodes) -> Result:
@@ -263,4 +263,4 @@ def play_block(task: Task, network: Network, program: Program, episodes: Episode
         return memory, *jax.vmap(task.step)(states, equations.decide(output))[:2]
 
     start = (_at_birth(canvas, network, program), episodes, jax.vmap(task.observe)(episodes))
-    return jax.vmap(task.result)(lax.while_loop(lambda carry: ~carry[1].done.all(), step, start)[1])
+    return jax.vmap(task.result)(loops.while_loop(lambda carry: ~carry[1].done.all(), step, start)[1])

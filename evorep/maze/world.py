@@ -4,8 +4,9 @@ from typing import Any, Literal, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jax import lax
 from jaxtyping import Array, Bool, Int
+
+from evorep import loops
 
 DIRECTIONS = ((-1, 0), (0, 1), (1, 0), (0, -1))  # north, east, south and west, as (row, column)
 NOWHERE = -1
@@ -49,7 +50,7 @@ def distances(is_open: Bool[Array, "world world"], source: Any) -> Int[Array, "w
         return jnp.where(is_open, jnp.minimum(pair[0], nearest + 1), UNREACHABLE), pair[0]
 
     start = jnp.where(only(len(is_open), source), 0, UNREACHABLE).astype(jnp.int32)
-    return lax.while_loop(lambda pair: (pair[0] != pair[1]).any(), relax, (start, start + 1))[0]
+    return loops.while_loop(lambda pair: (pair[0] != pair[1]).any(), relax, (start, start + 1))[0]
 
 
 def _symmetries(world: int) -> Int[np.ndarray, "8 cells"]:

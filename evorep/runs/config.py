@@ -1,16 +1,15 @@
 """A run's resolved configuration, checked whole before anything is compiled or written."""
 
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
 
-import jax
 import numpy as np
 from pydantic import Field
 
-from evorep.evolution.loop import Loop, State
+from evorep.evolution.loop import Loop
 from evorep.evolution.stage import Context, Recipe
 from evorep.model import Model
 from evorep.settings import Count, InputError, Part, Settings, explained, imported
@@ -102,7 +101,6 @@ class Job:
     """A configuration with its model and loops built. Replicates share one."""
 
     config: Config
-    _traced: dict[Loop, Any] = field(default_factory=dict)
 
     @cached_property
     def model(self) -> Model:
@@ -110,29 +108,15 @@ class Job:
 
     @cached_property
     def loops(self) -> list[Loop]:
-        return [Loop(stage) for stage in self.model.stages(self.config.search, self.config.generations)]
+        loops = [Loop(stage) for stage in self.model.stages(self.config.search, self.config.generations)]
+        for loop in loops:
+            loop.check()
+        return loops
 
     def prepare(self, seed: int) -> Context:
-        """Reads the run's input files, and meets any fault in the settings that only shows in array shapes."""
-        context = self.model.prepare(seed, None if self.config.init is None else genome_path(self.config.init))
-        for loop in self.loops:
-            self._search_shapes(loop, context)
-            loop.episodes_used(0)
-        return context
+        """Reads the run's input files."""
+        return self.model.prepare(seed, None if self.config.init is None else genome_path(self.config.init))
 
-    def state_shapes(self, loop: Loop, context: Context) -> State:
-        return jax.eval_shape(loop.start, np.uint32(0), context)
-
-    def _search_shapes(self, loop: Loop, context: Context) -> Any:
-        if loop not in self._traced:  # once for all replicates
-            self._traced[loop] = self.state_shapes(loop, context).search
-        return self._traced[loop]
-
-    def bytes_needed(self, context: Context) -> int:
-        """A generous estimate for one replicate: a generation holds several copies of its population."""
-
-        def of_stage(loop: Loop) -> int:
-            leaves = jax.tree.leaves(self._search_shapes(loop, context))
-            return 12 * sum(leaf.size * leaf.dtype.itemsize for leaf in leaves) + loop.stage.working_bytes
-
-        return max(map(of_stage, self.loops))
+    @property
+    def bytes_needed(self) -> int:
+        return max(loop.stage.bytes_needed for loop in self.loops)

@@ -44,7 +44,7 @@ def _draw_references(axes: Any, records: Sequence[Record], name: str) -> None:
         for label, level in record.presentation.get("references", {}).get(name, {}).items():
             levels.setdefault(label, []).append(level)
     ceiling = np.inf
-    for level, label in sorted(((np.mean(values), label) for label, values in levels.items()), reverse=True):
+    for level, label in sorted(((float(np.mean(values)), label) for label, values in levels.items()), reverse=True):
         axes.axhline(level, color="0.55", linewidth=0.6, linestyle="--", zorder=0)
         ceiling = min(level, ceiling - 0.055)  # labels of close levels would overlap
         axes.text(1.01, ceiling, label, transform=axes.get_yaxis_transform(), fontsize=7, color="0.35", va="center")

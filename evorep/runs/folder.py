@@ -112,7 +112,8 @@ class Run:
         self.config = job.config.model_copy(update={"seed": self.seed, "replicates": 1})
         self.state: State | None = None
         if leaves:
-            self.state = checkpoint.restore(folder, job.state_shapes(self.loop, self.context), leaves)
+            shapes = jax.eval_shape(self.loop.start, np.uint32(0), self.context)
+            self.state = checkpoint.restore(folder, shapes, leaves)
         self.header.config = self.config.as_data()
         self.latest: dict[str, Any] = {}
         device = jax.local_devices()[0]
@@ -151,7 +152,7 @@ class Run:
         return self.folder / ("metrics.csv" if self.in_last_stage else f"metrics-{self.loop.stage.name}.csv")
 
     def log(self, measured: dict[str, Any], is_closing: bool = False) -> None:
-        """Appends a row. A closing row is off the logging grid and left out of the checkpoint, as extending drops it."""
+        """Appends a row. A closing one, off the logging grid, stays out of the checkpoint: extending drops it."""
         self.latest = {name: float(f"{np.asarray(value).item():.6g}") for name, value in measured.items()}
         row = {"generation": self.generation, "episodes": self.episodes} | self.latest
         text = io.StringIO()

@@ -31,7 +31,7 @@ class Planned(NamedTuple):
 
 def plan(job: Job, folder: Path) -> list[Planned]:
     """A job's runs, checked against their input files and against what the folder holds. Writes nothing."""
-    config = job.config
+    config, _ = job.config, job.loops  # building the loops checks the search
     if config.seed + config.replicates > 2**31:
         raise InputError("seed: the replicates' seeds must stay below 2147483648")
     held = folders.find_runs(folder) if folder.is_dir() else []
@@ -52,7 +52,7 @@ def start(config: Config, folder: Path, label: str = "", is_alone: bool = True) 
     """Runs a job to its end, or continues it if the folder holds the same one. Returns its run folders."""
     job = Job(config)
     planned = plan(job, folder)
-    _layout(job, planned[0].context, len(planned))
+    _layout(job, len(planned))
     if jax.process_index() == 0:
         for run in planned:
             folders.create(*run)
@@ -91,12 +91,12 @@ def _free_bytes(device: Any) -> int:
     return psutil.virtual_memory().available if device.platform == "cpu" else device.memory_stats()["bytes_limit"]
 
 
-def _layout(job: Job, context: Context, runs: int) -> tuple[list[list[Any]], int]:
+def _layout(job: Job, runs: int) -> tuple[list[list[Any]], int]:
     """Teams of devices that work independently, and how many runs a team takes at once."""
     config, available = job.config, jax.devices()
     if (config.devices or 0) > len(available):
         raise InputError(f"devices: {config.devices} are asked for, but there are {len(available)}")
-    on_cpu, needed = available[0].platform == "cpu", job.bytes_needed(context)
+    on_cpu, needed = available[0].platform == "cpu", max(1, job.bytes_needed)
     fitting = _free_bytes(jax.local_devices()[0]) // needed
     if not fitting:
         raise InputError(
@@ -121,9 +121,7 @@ def _execute(job: Job, places: Sequence[Path], label: str, is_alone: bool) -> No
     for place in places if jax.process_index() == 0 else ():
         with folders.locked(place):
             pass
-    first = checkpoint.load(places[0])
-    assert first is not None
-    teams, batch = _layout(job, first[1], len(places))
+    teams, batch = _layout(job, len(places))
     waiting: queue.SimpleQueue[Sequence[Path]] = queue.SimpleQueue()
     for index in range(0, len(places), batch):
         waiting.put(places[index : index + batch])

@@ -161,7 +161,8 @@ class Runner:
 
             self.display.say(f"{run.folder}: analysing the champion")
             key = run.loop.keys(run.state.seed, run.state.generation)[purposes.FINDINGS]
-            findings = run.job.model.analyze(key, self._crown(run))
+            champion, model = self._crown(run), run.job.model
+            findings = model.model_copy(update=model.settings_of(champion)).analyze(key, champion)
             report.store_findings(run.folder, run.job.model, findings)
             report.write_run_page(run.folder, run.summary("finished", findings.values))
             run.write_summary("finished", findings.values)

@@ -47,7 +47,7 @@ def deferred() -> Iterator[Requests]:
         raise KeyboardInterrupt
     if requests.stop == REQUEUE and callable(requeue):
         try:
-            requeue(requests.stop, None)
+            requeue(signal.SIGUSR2, None)
         except subprocess.CalledProcessError:  # Slurm had requeued the job already
             raise SystemExit(1) from None
     if requests.stop:

@@ -76,7 +76,7 @@ def comparisons(records: Sequence[Record]) -> list[Table]:
 
 def correlations(records: Sequence[Record]) -> list[Table]:
     """How the first two curves go together, over the generations of a run and over the ends of different runs."""
-    names = next((record.presentation["curves"][:2] for record in records if record.presentation), [])
+    names: list[str] = next((record.presentation["curves"][:2] for record in records if record.presentation), [])
     rows = []
     for label, members in conditions(records).items():
         series = [

@@ -82,7 +82,7 @@ def backpropagation(environments: int, actions: int, learning_rate: Array | floa
 
         updates, optimiser_state = optimiser.update(jax.grad(loss)(state[0]), state[1])
         layers = optax.apply_updates(state[0], updates)
-        return (layers, optimiser_state), logits(layers, seen.environment).argmax()  # type: ignore[arg-type]
+        return (layers, optimiser_state), logits(layers, seen.environment).argmax()
 
     return Agent(init, step)
 

@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from jax import lax
 from jaxtyping import Array, Float
 
+from evorep import loops
 from evorep.agent import Agent
 from evorep.batching import repeat
 from evorep.social import equations
@@ -41,7 +41,7 @@ def propagate(
 
     indices = jnp.arange(network.first_hidden, network.neurons)
     start = jnp.pad(inputs, ((0, network.computed), (0, 0), (0, 0)))
-    return lax.scan(fire, start, (indices, genome.bias, *equations.activation_bounds(network, genome)))[0]
+    return loops.scan(fire, start, (indices, genome.bias, *equations.activation_bounds(network, genome)))[0]
 
 
 def interact(
@@ -62,12 +62,12 @@ def trace(network: Network, genome: Genome, episodes: Episodes, weights: Array |
             weights, activations = interact(network, genome, weights, *seen, this_round[2])
             return weights, Trace(activations, weights)
 
-        return lax.scan(step, weights, this_round[:2])
+        return loops.scan(step, weights, this_round[:2])
 
     count, rounds, _ = episodes.action.shape
     script = (episodes.environment.transpose(1, 2, 0), episodes.action.transpose(1, 2, 0))
     start = repeat(genome.weight, count) if weights is None else weights
-    return lax.scan(live_round, start.T, (*script, jnp.arange(rounds) < episodes.learning_rounds))[1]
+    return loops.scan(live_round, start.T, (*script, jnp.arange(rounds) < episodes.learning_rounds))[1]
 
 
 def live(network: Network, genome: Genome, episodes: Episodes, weights: Array | None = None) -> tuple[Array, Array]:

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from evorep import loops
 from evorep.batching import repeat
 from evorep.social import batched, equations
 from evorep.social.genome import NONE, Genome, Network
@@ -49,7 +50,7 @@ def essential(network: Network, genome: Genome, episodes: Episodes, tolerance: f
         accepted = differs & (performance >= whole - tolerance * sweep / 2)
         return prune(network, jax.tree.map(partial(jnp.where, accepted), trial, genome)), whole
 
-    return lax.fori_loop(-1, 6 * slots, attempt, (genome, jnp.float32(0)))[0]
+    return loops.fori_loop(-1, 6 * slots, attempt, (genome, jnp.float32(0)))[0]
 
 
 def series_links(network: Network, genome: Genome) -> list[tuple[int, int]]:
@@ -95,6 +96,6 @@ def _cut_series(network: Network, plastic: int, genome: Genome, episodes: Episod
         x.reshape(len(x), -1).T for x in (episodes.environment, episodes.action, episodes.predictable)
     )
     this_round = jnp.arange(len(action)) // network.environments
-    hits = lax.scan(step, (innate, innate), (environment, action, this_round < episodes.learning_rounds))[1]
+    hits = loops.scan(step, (innate, innate), (environment, action, this_round < episodes.learning_rounds))[1]
     counted = sure & (this_round >= episodes.first_scored_round)[:, None]
     return SeriesCut(*((hits & counted[:, None]).sum((0, 2)) / jnp.maximum(counted.sum(), 1)))

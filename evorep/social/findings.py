@@ -85,7 +85,7 @@ def evaluate(key: Array, specimen: Specimen, task: Task) -> Findings:
         [[label, *(scores[measure] for scores in both for measure in measures)] for label, both in everyone.items()],
         f"{EPISODES} fresh episodes of each task. Performance counts only predictable steps: "
         f"{by_order['1']['predictable_share']:.0%} and {by_order['2']['predictable_share']:.0%} of them. Only the "
-        "ideal observer knows the flip rule, so a score at or below the others' is no evidence of second order learning.",
+        "ideal observer knows the flip rule, so a score within the others' is no evidence of second order learning.",
     )
     drawn = [name for name in LABELS if task.order == 2 or name in ("non_learner", "ideal_observer")]
     levels = {LABELS[name]: own["baselines"][name]["performance"] for name in drawn if name != "backpropagation"}
@@ -99,6 +99,7 @@ def _representation(key: Array, specimen: Specimen, task: Task) -> tuple[dict[st
     runs = jax.device_get([controlled_representationality(key, genome, partner, network, task) for key in keys])
     found, controls = jax.tree.map(lambda *leaves: np.stack(leaves), *runs)
     overall, random = found.representationality, controls.random_set_importance.mean(1)
+    untouched = controls.untouched_importance.mean(1)
     importance = np.median(found.functional_importance, 0)
     values = {
         "representationality": np.median(overall),
@@ -109,6 +110,8 @@ def _representation(key: Array, specimen: Specimen, task: Task) -> tuple[dict[st
         "represented_bits": (importance >= REPRESENTED).sum(),
         "random_sets": np.median(random),
         "random_sets_interval": np.sort(random)[[1, -2]],
+        "no_transplant": np.median(untouched),
+        "no_transplant_interval": np.sort(untouched)[[1, -2]],
         "readout": np.median(controls.readout, 0),
     }
     return plain(values), runs[np.argsort(overall)[MEASUREMENTS // 2]][0]
@@ -174,12 +177,13 @@ def _representation_table(by_order: dict[str, Any]) -> Table:
     rows = [
         row("representationality", "representationality"),
         row("the same with random sets", "random_sets"),
+        row("the same with nothing transplanted", "no_transplant"),
         row("functional importance, by bit", "functional_importance"),
         row("correspondence set sizes", "correspondence_set_sizes"),
         row("read-out in single held-out episodes", "readout"),
     ]
     note = (
-        f"Medians of {MEASUREMENTS} measurements, with 96% intervals. Part of the measure comes from the task that it is "
+        f"Medians of {MEASUREMENTS} measurements, with 96% intervals. Part of the measure comes from the task it is "
         "taken on, so compare networks within a column. Random sets have the same sizes; a read-out of 0.5 is chance."
     )
     return Table("Representation", ["", *(f"on the {name} order task" for name in ORDERS.values())], rows, note)

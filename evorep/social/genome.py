@@ -1,6 +1,6 @@
 """The sizes of a social network, and its genes as padded tensors."""
 
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -81,12 +81,9 @@ class Genome(NamedTuple):
 def empty_genome(network: Network) -> Genome:
     """A genome with no connections, as NumPy arrays that can be filled in."""
     slots = network.connections
-    return Genome(
-        *(np.zeros(network.computed, dtype) for dtype in (np.float32, bool)),
-        np.zeros(slots, bool),
-        *(np.full(slots, index, np.int32) for index in (0, network.neurons - 1, NONE, NONE)),
-        np.zeros(slots, np.float32),
-    )  # type: ignore[arg-type]
+    genes: list[Any] = [np.zeros(network.computed, np.float32), np.zeros(network.computed, bool), np.zeros(slots, bool)]
+    genes += [np.full(slots, index, np.int32) for index in (0, network.neurons - 1, NONE, NONE)]
+    return Genome._make([*genes, np.zeros(slots, np.float32)])
 
 
 def checked(network: Network, genome: Genome, batch_axes: int) -> Genome:

@@ -19,7 +19,7 @@ from evorep.social import genome_file, partner, scoring
 from evorep.social.base_behaviour import base_stage, penalty_of
 from evorep.social.conditions import check_feasible
 from evorep.social.equations import rule_of
-from evorep.social.genome import Genome, Network, Sizes, empty_genome, widen
+from evorep.social.genome import Genome, Network, Sizes, widen
 from evorep.social.genome_file import Specimen
 from evorep.social.mutation import random_genome, small_edits
 from evorep.social.representation import representationality
@@ -33,12 +33,14 @@ class Social(Model, Task, Sizes):
     """conf/task/social.yaml explains each key."""
 
     curves: ClassVar = ("performance", "representationality")
+    objective: ClassVar = "performance"
     headline: ClassVar = {
-        "performance, own task": "performance",
         "performance, task 1": "by_order.1.performance",
         "performance, task 2": "by_order.2.performance",
         "representationality, task 1": "by_order.1.representationality",
         "representationality, task 2": "by_order.2.representationality",
+        "random sets, task 1": "by_order.1.random_sets",
+        "random sets, task 2": "by_order.2.random_sets",
     }
 
     partner: str = "paper4"
@@ -106,12 +108,8 @@ class Social(Model, Task, Sizes):
                     "init: task.partner=evolve starts from nothing; use task.partner=own to start from a genome"
                 )
             check_feasible(self)
-        ancestor = None if init is None else self._fitted(genome_file.load(init))
-        # With a base behaviour to keep, these are placeholders until `_begin`.
-        if self.keeps_base_behaviour:
-            table: Any = np.zeros((self.network.mental_states, self.environments), np.int32)
-            return {"partner": table, **(ancestor or empty_genome(self.network))._asdict()}
-        return {"partner": self._table(seed), **(ancestor._asdict() if ancestor else {})}
+        ancestor = {} if init is None else self._fitted(genome_file.load(init))._asdict()
+        return ancestor if self.keeps_base_behaviour else ancestor | {"partner": self._table(seed)}
 
     def _begin(self, context: Context, champion: Genome | None) -> Context:
         if champion is not None:
@@ -162,7 +160,11 @@ class Social(Model, Task, Sizes):
             }
 
         episodes = self.lifetimes * network.mental_states
-        per_episode = task.length * (32 * recipe.population + 32 * self.environments * network.first_hidden)
+        population_bytes = recipe.population * (
+            256 * (self.connections + network.computed) + 32 * episodes * task.length
+        )
+        episode_bytes = 32 * max(episodes, 4096) * task.length * self.environments * network.first_hidden
+        snapshot_bytes = 1024 * network.mental_states * (task.length + 3 * self.mental_bits) * self.connections
         prediction = Stage(
             name="prediction",
             generations=generations,
@@ -175,8 +177,7 @@ class Social(Model, Task, Sizes):
             measure=measure,
             race=recipe.race,
             begin=self._begin,
-            # The second term is the weights that representationality records.
-            working_bytes=episodes * per_episode + 1024 * network.mental_states * (task.length + 8) * self.connections,
+            bytes_needed=population_bytes + episode_bytes + snapshot_bytes,
         )
         if self.partner == "evolve":
             return [base_stage(self.base_network, self.base_generations, self.base_attempts), prediction]

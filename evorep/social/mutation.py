@@ -6,10 +6,10 @@ from typing import Annotated
 
 import jax
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 from pydantic import Field, validate_call
 
-from evorep import xla
+from evorep import loops, xla
 from evorep.batching import choose, looped
 from evorep.dice import Dice, Shape
 from evorep.settings import Settings, Share
@@ -86,8 +86,8 @@ def paper_mutation(
         def remove_one(iteration: Array, active: Array) -> Array:
             return xla.put(active, dice.fork(iteration).among(active), False)
 
-        genome = lax.fori_loop(0, dice.successes(add), add_one, genome)
-        active = lax.fori_loop(0, dice.successes(remove), remove_one, genome.active)
+        genome = loops.fori_loop(0, dice.successes(add), add_one, genome)
+        active = loops.fori_loop(0, dice.successes(remove), remove_one, genome.active)
         return genome._replace(active=active & in_order(genome))
 
     return _finished(network, mutate)
@@ -157,11 +157,11 @@ def small_edits(
         neuron = dice.below(network.computed)
         bias, is_step = xla.get(genome[:2], neuron)
         genes = (jnp.where(kind["bias"], _varied(dice, bias, fresh, noise), bias), is_step ^ kind["function"])
-        return Genome(*xla.put(genome[:2], neuron, genes), *genome[2:])
+        return Genome._make(xla.put(genome[:2], neuron, genes) + genome[2:])
 
     def mutate(key: Array, genome: Genome) -> Genome:
         dice = Dice(key)
-        genome = lax.fori_loop(0, 1 + dice.successes(again), lambda index, old: edit(dice.fork(index), old), genome)
+        genome = loops.fori_loop(0, 1 + dice.successes(again), lambda index, old: edit(dice.fork(index), old), genome)
         if network.hidden < 2:
             return genome
         return _swap_hidden(network, genome, network.first_hidden + dice.below(network.hidden - 1), dice.coin(swap))
@@ -178,7 +178,9 @@ def _swap_hidden(network: Network, genome: Genome, first: Array, wanted: Array) 
         return neuron + jnp.where(neuron == first, shift, jnp.where(neuron == first + 1, -shift, 0))
 
     order = swapped(jnp.arange(network.first_hidden, network.neurons, dtype=jnp.int32)) - network.first_hidden
-    return Genome(genome.bias[order], genome.is_step[order], genome.active, *map(swapped, genome[3:7]), genome.weight)
+    return Genome._make(
+        [genome.bias[order], genome.is_step[order], genome.active, *map(swapped, genome[3:7]), genome.weight]
+    )
 
 
 def _finished(network: Network, mutate: Mutate) -> Mutate:

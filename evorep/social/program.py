@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from evorep import xla
+from evorep import loops, xla
 from evorep.social.equations import activation_bounds
 from evorep.social.genome import NONE, Genome, Network
 
@@ -56,7 +56,7 @@ def compile_genome(network: Network, genome: Genome) -> Program:
         neuron = xla.get(target, connection)
         return xla.put(fan_in, neuron, xla.get(fan_in, neuron) + 1)
 
-    fan_in = lax.fori_loop(0, network.connections, tally, jnp.zeros(network.computed + 1, jnp.uint32))
+    fan_in = loops.fori_loop(0, network.connections, tally, jnp.zeros(network.computed + 1, jnp.uint32))
     floor, top = activation_bounds(network, genome)
 
     def lay_out(neuron: Array, carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
@@ -72,7 +72,7 @@ def compile_genome(network: Network, genome: Genome) -> Program:
     blank = np.zeros((capacity, WIDTH), np.uint32)
     blank[:, ONE] = np.float32(1).view(np.uint32)
     unused = jnp.full(network.computed + 1, (capacity - 1) * TERMS, jnp.uint32)
-    instructions, next_term, end = lax.fori_loop(0, network.computed, lay_out, (blank.ravel(), unused, jnp.uint32(0)))
+    instructions, next_term, end = loops.fori_loop(0, network.computed, lay_out, (blank.ravel(), unused, jnp.uint32(0)))
 
     def place(connection: Array, carry: tuple[Program, Array, Array]) -> tuple[Program, Array, Array]:
         program, next_term, fixed = carry
@@ -100,4 +100,4 @@ def compile_genome(network: Network, genome: Genome) -> Program:
         slot_of_connection=jnp.zeros(network.connections, jnp.uint32),
         connection_of_slot=jnp.zeros(slots, jnp.uint32),
     )
-    return lax.fori_loop(0, network.connections, place, (program, next_term, jnp.uint32(0)))[0]
+    return loops.fori_loop(0, network.connections, place, (program, next_term, jnp.uint32(0)))[0]

@@ -3,6 +3,7 @@
 import jax.numpy as jnp
 from jax import Array, lax
 
+from evorep import loops
 from evorep.social.genome import NONE, ROLE_ACTOR, ROLE_PREDICTOR, Genome, Network
 from evorep.social.inputs import is_silent
 
@@ -31,7 +32,7 @@ def prune(network: Network, genome: Genome, role: int = ROLE_PREDICTOR) -> Genom
         return (target & needed != 0).any(0)
 
     outputs = union(as_set(jnp.arange(network.first_output, network.neurons)))
-    needed, _ = lax.while_loop(
+    needed, _ = loops.while_loop(
         lambda sets: (sets[0] != sets[1]).any(),
         lambda sets: (sets[0] | union(jnp.where(feeds(sets[0])[None], sources, 0)), sets[0]),
         (outputs, jnp.zeros_like(outputs)),

@@ -13,7 +13,7 @@ from evorep.batching import count
 from evorep.social import batched, tuned
 from evorep.social.genome import Genome, Network, checked
 from evorep.social.pruning import is_plastic
-from evorep.social.scoring import check_episodes
+from evorep.social.scoring import check_partner
 from evorep.social.task import Episodes, Table, Task
 
 LIFETIMES = 32
@@ -38,10 +38,17 @@ class Representation(NamedTuple):
 
 
 class Controls(NamedTuple):
-    """For each bit: the importance of a random set of as many plastic connections, and how often the true set's
-    weights give the bit away in single held-out episodes (0.5 is chance)."""
+    """What functional importance should be held against, for each bit.
+
+    Attributes:
+        random_set_importance: the importance of a random set of as many plastic connections.
+        untouched_importance: that of the host with nothing transplanted. It is high in a network whose predictions
+            hardly depend on the bit, however readable its weights are.
+        readout: how often the set's weights give the bit away in single held-out episodes; 0.5 is chance.
+    """
 
     random_set_importance: Float[Array, "bits"]
+    untouched_importance: Float[Array, "bits"]
     readout: Float[Array, "bits"]
 
 
@@ -67,7 +74,10 @@ def correspondence_sets(network: Network, mean_weights: Array) -> Bool[Array, "b
 
 
 def _importance(live: partial, partner: Table, states: Array, weights: Array, sets: Array) -> Array:
-    """Transplants each of (variants, bits, connections) sets between the final `weights` of episodes in `states`."""
+    """Transplants each of (variants, bits, connections) sets between the final `weights` of episodes in `states`.
+
+    The first variant is the true one. A bit for which that is empty scores 0 in all of them.
+    """
     total, bits = len(states), sets.shape[1]
     order = jnp.argsort(states)
     first = jnp.searchsorted(states[order], jnp.arange(len(partner) + 1))
@@ -87,7 +97,7 @@ def _importance(live: partial, partner: Table, states: Array, weights: Array, se
         & (ending_in[host_states] > 0)[..., None]
     )
     hits = (right[1:, :, 0].reshape(-1, *cases.shape) & cases[None]).sum((2, 3))
-    return jnp.where(sets.any(2), hits / jnp.maximum(cases.sum((1, 2), dtype=jnp.float32), 1)[None], 0)
+    return jnp.where(sets[:1].any(2), hits / jnp.maximum(cases.sum((1, 2), dtype=jnp.float32), 1)[None], 0)
 
 
 def _readout(network: Network, states: Array, weights: Array, sets: Array, held_out: tuple[Array, Array]) -> Array:
@@ -108,9 +118,9 @@ def _measure(
     key: Array, genome: Genome, partner: Table, network: Network, task: Task, schedule: xla.Schedule, controlled: bool
 ) -> tuple[Representation, Controls | None]:
     genome, partner = checked(network, genome, 0), jnp.asarray(partner)
+    check_partner(network, partner)
     live = partial(tuned.live if xla.is_tuned(schedule) else batched.live, network, genome)
     episodes = task.sample(key, partner, LIFETIMES * (2 if controlled else 1))
-    check_episodes(network, episodes)
     snapshots = live(episodes, None)[1]
     used = LIFETIMES * network.mental_states
     mean_weights = _mean_weights(network, jax.tree.map(lambda x: x[:used], episodes), snapshots[:used])
@@ -120,12 +130,13 @@ def _measure(
     if controlled:
         tickets = jax.random.uniform(jax.random.fold_in(key, count(episodes)), sets.shape) + ~is_plastic(genome)[None]
         variants.append(tickets.argsort(1).argsort(1) < sets.sum(1, keepdims=True))
+        variants.append(jnp.zeros_like(sets))
     importance = _importance(live, partner, states[:used], weights[:used], jnp.stack(variants))
     found = Representation(importance[0].mean(), importance[0], sets, mean_weights)
     if not controlled:
         return found, None
     readout = _readout(network, states[:used], weights[:used], sets, (states[used:], weights[used:]))
-    return found, Controls(importance[1], readout)
+    return found, Controls(importance[1], importance[2], readout)
 
 
 @partial(jax.jit, static_argnames=("network", "task", "schedule"))

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
-from evorep import xla
+from evorep import loops, xla
 from evorep.agent import Agent
 from evorep.batching import choose, count, in_blocks, once_each
 from evorep.settings import InputError
@@ -102,11 +102,9 @@ def _batched_totals(network: Network, genomes: Genome, episodes: Episodes, wante
     return choose(wanted, totals, jax.tree.map(jnp.zeros_like, totals))
 
 
-def check_episodes(network: Network, episodes: Episodes) -> None:
-    if episodes.action.shape[-1] != network.environments:
-        raise InputError(
-            f"the partner has {episodes.action.shape[-1]} environments, the network {network.environments}"
-        )
+def check_partner(network: Network, partner: Table) -> None:
+    if jnp.shape(partner) != (expected := (network.mental_states, network.environments)):
+        raise InputError(f"partner has shape {jnp.shape(partner)}; the network needs {expected}")
 
 
 @partial(jax.jit, static_argnames=("network", "schedule"))
@@ -119,7 +117,10 @@ def score(
 ) -> Scores:
     """Scores a population on given episodes. Genomes that are not `wanted` are skipped and score 0."""
     genomes = checked(network, genomes, 1)
-    check_episodes(network, episodes)
+    if episodes.action.shape[-1] != network.environments:
+        raise InputError(
+            f"the episodes have {episodes.action.shape[-1]} environments, the network {network.environments}"
+        )
     wanted = jnp.ones(count(genomes), bool) if wanted is None else wanted
     totals = _tuned_totals if xla.is_tuned(schedule) else _batched_totals
     hits, sure_hits, margins, by_round, live, plastic = totals(network, genomes, episodes, wanted)
@@ -150,6 +151,7 @@ def evaluate(
 
     >>> scores = evaluate(key, genomes, paper_partner(4), task=Task(order=1))  # doctest: +SKIP
     """
+    check_partner(network, partner)
     return score(network, genomes, task.sample(key, partner, lifetimes), schedule=schedule)
 
 
@@ -176,14 +178,14 @@ def observations(episodes: Episodes) -> Observation:
     time = jnp.broadcast_to(jnp.arange(environment.shape[1]), environment.shape)
     shown = jnp.where(time < episodes.learning_rounds * per_round, episodes.action.reshape(total, -1), -1)
     last = (jnp.pad(now[:, :-1], ((0, 0), (1, 0)), constant_values=-1) for now in (environment, shown))
-    return Observation(environment, *last, time % per_round == 0)  # type: ignore[call-arg,arg-type]
+    return Observation(environment, *last, time % per_round == 0)  # type: ignore[call-arg]
 
 
 def score_agent(key: Array, agent: Agent, episodes: Episodes) -> AgentScores:
     """Scores any predictor. It gets an `Observation` at each step and answers with an action."""
 
     def one_episode(key: Array, seen: Observation) -> Array:
-        return lax.scan(agent.step, agent.init(key), seen)[1]
+        return loops.scan(agent.step, agent.init(key), seen)[1]
 
     predictions = jax.vmap(one_episode)(jax.random.split(key, count(episodes)), observations(episodes))
     if predictions.ndim != 2:

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
+from evorep import loops
 from evorep.agent import Agent
 from evorep.social.scoring import observations
 from evorep.social.task import Observation, Table, Task
@@ -46,7 +47,7 @@ def second_order_test(
     past = EARLIER_ROUNDS * len(environments)
 
     def errors(key: Array, seen: Observation, shown: Array, mental_states: Array) -> Array:
-        state = lax.scan(agent.step, agent.init(key), jax.tree.map(lambda x: x[:past], seen))[0]
+        state = loops.scan(agent.step, agent.init(key), jax.tree.map(lambda x: x[:past], seen))[0]
         opening = jax.tree.map(lambda x: x[past], seen)
 
         def probe(state: Array, observation: Observation) -> Array:

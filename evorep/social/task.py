@@ -7,11 +7,10 @@ from typing import Annotated, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 from pydantic import Field
 
-from evorep import xla
+from evorep import loops, xla
 from evorep.batching import looped
 from evorep.dice import Dice
 from evorep.settings import InputError, Settings, Share
@@ -136,7 +135,7 @@ class Task(Settings):
             states, seen, outcome = jax.vmap(self.step, (axes, None), (axes, 0, 0))(states, 0)
             return states, (seen.last_environment, outcome.action, outcome.mental_state)
 
-        _, record = lax.scan(advance, states, length=self.length * partner.shape[1])
+        _, record = loops.scan(advance, states, length=self.length * partner.shape[1])
         environment, action, mental_state = (column.T.reshape(total, self.length, -1) for column in record)
         predictable = self._predictable(partner, environment, action)
         return Episodes(
@@ -153,12 +152,12 @@ class Task(Settings):
                 ruled_out = possible & (partner[:, step[0]] != step[1][None])
                 return possible & ~(ruled_out & is_shown), ~ruled_out.any(0)
 
-            possible, predictable = lax.scan(observe, possible, (environment, action))
+            possible, predictable = loops.scan(observe, possible, (environment, action))
             return self.drift(possible.astype(jnp.float32)) > 0, predictable
 
         is_shown = jnp.arange(self.length) < self.rounds_with_learning
         rounds = (environment.transpose(1, 2, 0), action.transpose(1, 2, 0), is_shown)
-        return lax.scan(observe_round, jnp.ones((len(partner), len(action)), bool), rounds)[1].transpose(2, 0, 1)
+        return loops.scan(observe_round, jnp.ones((len(partner), len(action)), bool), rounds)[1].transpose(2, 0, 1)
 
 
 def mental_bits(by_mental_state: Array) -> int:

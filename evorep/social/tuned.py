@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jax import Array, lax
 
-from evorep import xla
+from evorep import loops, xla
 from evorep.batching import in_blocks, looped
 from evorep.social import equations
 from evorep.social import program as code
@@ -66,7 +66,7 @@ def _propagate(program: Program, memory: Memory) -> Memory:
         return activations, total
 
     start = (memory.activations, jnp.zeros((2, LANES), jnp.float32))
-    return memory._replace(activations=lax.fori_loop(jnp.uint32(0), program.length, execute, start)[0])
+    return memory._replace(activations=loops.fori_loop(jnp.uint32(0), program.length, execute, start)[0])
 
 
 def _learn(network: Network, program: Program, memory: Memory, is_learning: Array) -> Memory:
@@ -84,9 +84,9 @@ def _learn(network: Network, program: Program, memory: Memory, is_learning: Arra
         size = code.SLOTS_PER_COPY * LANES
         return xla.write(weights, chunk * size, xla.read(learned, chunk * size, size))
 
-    learned = lax.fori_loop(jnp.uint32(1), end, update, memory.learned)
+    learned = loops.fori_loop(jnp.uint32(1), end, update, memory.learned)
     chunks = (end + code.SLOTS_PER_COPY - 1) // code.SLOTS_PER_COPY
-    return Memory(memory.activations, lax.fori_loop(jnp.uint32(0), chunks, copy, memory.weights), learned)
+    return Memory(memory.activations, loops.fori_loop(jnp.uint32(0), chunks, copy, memory.weights), learned)
 
 
 def pack_cells(inputs: Array) -> Array:
@@ -102,7 +102,7 @@ def respond(network: Network, genome: Genome, packed: Array) -> Array:
         memory = _propagate(program, memory._replace(activations=xla.write(memory.activations, _start(0), inputs)))
         return memory, equations.decide(memory.activations[_start(network.first_output) :].reshape(-1, ROW))
 
-    return lax.scan(one_pass, _at_birth(network, program, genome.weight[:, None], (NONE,)), packed)[1].reshape(-1)
+    return loops.scan(one_pass, _at_birth(network, program, genome.weight[:, None], (NONE,)), packed)[1].reshape(-1)
 
 
 def pack_episodes(network: Network, blocks: Episodes) -> Array:
@@ -131,11 +131,11 @@ def live_block(
         return memory, judge(memory.activations[_start(network.first_output) :].reshape(-1, ROW)[:, :LANES], time)
 
     def live_round(memory: Memory, times: Array) -> tuple[Memory, tuple[Any, Array]]:
-        memory, judged = lax.scan(step, memory, times)
+        memory, judged = loops.scan(step, memory, times)
         return memory, (judged, memory.weights.reshape(-1, LANES)[program.slot_of_connection].T)
 
     times = jnp.arange(len(packed), dtype=jnp.uint32).reshape(-1, network.environments)
-    return lax.scan(live_round, _at_birth(network, program, weights, (NONE, ROLE_PREDICTOR)), times)[1]
+    return loops.scan(live_round, _at_birth(network, program, weights, (NONE, ROLE_PREDICTOR)), times)[1]
 
 
 def live(network: Network, genome: Genome, episodes: Episodes, weights: Array | None = None) -> tuple[Array, Array]:

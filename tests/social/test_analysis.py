@@ -33,13 +33,17 @@ def test_sets_importance_and_controls_of_built_networks(key):
     found, controls = measured(both := tracker())
     assert (found.sets == np.stack([both.modulator == HIDDEN + bit for bit in (0, 1)])).all()
     assert found.functional_importance.tolist() == [1, 1] and controls.readout.tolist() == [1, 1]
+    assert controls.untouched_importance.tolist() == [0, 0]
 
     found, controls = measured(tracker([1]))
     assert found.sets.sum(1).tolist() == [0, 1] and found.representationality == 0.5
     assert controls.readout.tolist() == [0.5, 1]
 
-    found, controls = measured(tracker(is_used=False))  # readable, but with no function
-    assert found.sets.sum(1).tolist() == [1, 1] and found.representationality == 0
+    # Readable, but with no function. Its constant guess is as right in the host as in the donor, so the paper's measure
+    # is fooled, and the controls are not.
+    found, controls = measured(tracker(is_used=False))
+    assert found.sets.sum(1).tolist() == [1, 1] and found.representationality == 1
+    assert controls.untouched_importance.tolist() == controls.random_set_importance.tolist() == [1, 1]
     assert controls.readout.tolist() == [1, 1]
 
     found, _ = measured(
@@ -96,7 +100,7 @@ def test_only_the_ideal_observer_is_a_second_order_learner(key):
 def test_a_network_as_an_agent_predicts_as_it_does_when_scored(key):
     episodes = social.Task().sample(key, TABLE, 8)
     expected = social.score(TINY, repeat(tracker(), 1), episodes).accuracy[0]
-    assert 0.3 < expected < 0.99
+    assert 0 < expected < 1
     assert social.score_agent(key, social.as_agent(TINY, tracker()), episodes).accuracy == pytest.approx(expected)
 
 

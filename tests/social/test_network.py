@@ -10,7 +10,7 @@ from evorep import repeat, social, take
 from evorep.social import batched, tuned
 from evorep.social.genome import empty_genome, widen
 
-ODD = social.Network(environments=3, mental_bits=3, actions=3, hidden=37, connections=90)
+ODD = social.Network(environments=3, mental_bits=3, actions=3, hidden=37, connections=150)
 
 
 def dyadic_genome(network, seed):
@@ -24,7 +24,8 @@ def dyadic_genome(network, seed):
         generator.integers(network.first_hidden, network.neurons + 8, slots),
         network.neurons - 1 - generator.integers(network.actions, size=slots),
     )
-    genome.input[:] = generator.integers(genome.output)
+    sensed = generator.integers(network.first_environment, network.first_hidden, slots)
+    genome.input[:] = np.where(generator.random(slots) < 0.5, sensed, generator.integers(genome.output))
     genome.transmitter[:] = np.where(generator.random(slots) < 0.7, -1, generator.integers(genome.output))
     genome.modulator[:] = np.where(generator.random(slots) < 0.6, -1, generator.integers(network.neurons, size=slots))
     genome.weight[:] = generator.integers(-2, 3, slots) / 2

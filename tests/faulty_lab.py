@@ -1,0 +1,42 @@
+"""A cheap task with two stages and restarts, which can be told to crash or to send itself a signal."""
+
+import dataclasses
+import os
+from typing import ClassVar
+
+import jax
+import my_lab
+
+from evorep.evolution import Review
+from evorep.runs import checkpoint
+
+
+class Faulty(my_lab.Bandit):
+    headline: ClassVar = {"reward": "reward"}
+    crashes: bool = False
+
+    def stages(self, recipe, generations):
+        (last,) = super().stages(recipe, generations)
+        review = Review(10, jax.jit(lambda key, genome, context: genome[0]), patience=10, gain=100.0)
+        first = dataclasses.replace(last, name="warm_up", generations=40, review=review)
+
+        def begin(context, champion):
+            if self.crashes:
+                raise RuntimeError("<b>boom</b>")
+            return {"ancestor": champion}
+
+        return [first, dataclasses.replace(last, begin=begin, found=lambda key, context: context["ancestor"])]
+
+
+if plan := os.environ.get("SIGNAL_AT_SAVE"):
+    # "N,SIGNAL" sends the signal in the middle of the Nth save, between its two renames.
+    countdown, number = map(int, plan.split(","))
+    replace = os.replace
+
+    def interrupted_replace(source, target, **options):
+        global countdown
+        if str(target).endswith(checkpoint.NAME) and (countdown := countdown - 1) == 0:
+            os.kill(os.getpid(), number)
+        replace(source, target, **options)
+
+    os.replace = interrupted_replace

@@ -1,0 +1,74 @@
+"""Signals, sweeps, launchers and distributed runs, in real processes, on a cheap task."""
+
+import os
+import signal
+import socket
+import subprocess
+
+import pytest
+from helpers import ROOT, command_line, evorep, outcome, summary
+
+RUN = [
+    "run",
+    "-cd",
+    ROOT / "experiments/examples/conf",
+    "task=bandit",
+    "search=climbers",
+    "task._target_=faulty_lab.Faulty",
+]
+SHORT = ["generations=50", "log_every=20", "checkpoint_seconds=0"]
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("unbroken")
+    assert "One seed is a demonstration" in evorep(*RUN, *SHORT, f"hydra.run.dir={folder}").stdout
+    return folder
+
+
+def at_save(save, number):
+    return os.environ | {"SIGNAL_AT_SAVE": f"{save},{number.value}"}
+
+
+def test_a_run_that_is_killed_again_and_again_ends_as_an_unbroken_one(unbroken, tmp_path):
+    same_command = (*RUN, *SHORT, f"hydra.run.dir={tmp_path}")
+    evorep(*same_command, status=-signal.SIGKILL, env=at_save(5, signal.SIGKILL))
+    assert summary(tmp_path)["stage"] == "warm_up" and not (tmp_path / "checkpoint.npz").exists()
+    evorep(*same_command, status=143, env=at_save(2, signal.SIGTERM))
+    assert summary(tmp_path)["status"] == "interrupted"
+    evorep("resume", tmp_path, status=130, env=at_save(10, signal.SIGINT))
+    assert summary(tmp_path)["status"] == "interrupted" and 0 < summary(tmp_path)["generations"] < 50
+    evorep("resume", tmp_path)
+    assert outcome(tmp_path) == outcome(unbroken)
+    assert (tmp_path / "metrics-warm_up.csv").read_text() == (unbroken / "metrics-warm_up.csv").read_text()
+
+
+def test_resuming_a_sweep_reaches_jobs_that_never_began_and_goes_past_a_failure(unbroken, tmp_path):
+    sweep = (RUN[0], "-m", *RUN[1:], *SHORT, "+task.crashes=true,false", f"hydra.sweep.dir={tmp_path}")
+    evorep(*sweep, status=130, env=at_save(4, signal.SIGINT))
+    assert not (tmp_path / "1" / "summary.json").exists()
+    assert "boom" in evorep("resume", tmp_path, status=1).stderr
+    assert summary(tmp_path / "0")["status"] == "failed" and "Traceback" in (tmp_path / "0" / "error.txt").read_text()
+    assert outcome(tmp_path / "1") == outcome(unbroken)
+    assert "&lt;b&gt;boom" in (tmp_path / "report.html").read_text()
+
+
+def test_parallel_jobs_give_the_same_runs_and_outlive_a_failure(unbroken, tmp_path):
+    done = evorep(*RUN, *SHORT, "launcher=local", "+task.crashes=true,false", status=1, cwd=tmp_path)
+    (sweep,) = (tmp_path / "outputs").iterdir()
+    assert summary(sweep / "0")["status"] == "failed" and outcome(sweep / "1") == outcome(unbroken)
+    assert f"{sweep.name}/report.html" in done.stdout and (sweep / "runs.csv").read_text().count("\n") == 3
+
+
+def test_two_processes_share_one_population(unbroken, tmp_path):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    peers = [f"distributed={{coordinator:'127.0.0.1:{port}',processes:2,process:{index}}}" for index in (0, 1)]
+    processes = [subprocess.Popen(command_line(*RUN, *SHORT, peer, f"hydra.run.dir={tmp_path}")) for peer in peers]
+    try:
+        assert [process.wait(timeout=200) for process in processes] == [0, 0]
+    finally:
+        for process in processes:
+            process.kill()
+    assert outcome(tmp_path) == outcome(unbroken)
