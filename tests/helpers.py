@@ -55,5 +55,5 @@ def wired(network, connections, biases=None, steps=()):
     for neuron, bias in (biases or {}).items():
         genome.bias[neuron - network.first_hidden] = bias
     genome.is_step[[neuron - network.first_hidden for neuron in steps]] = True
-    assert social.is_valid(network, genome)
+    assert social.is_valid(genome, network)
     return genome

@@ -11,11 +11,19 @@ from evorep.model import Table
 from evorep.runs.report import cell
 
 
+def _narrowed(table: Table) -> Table:
+    """A table of a few long rows fits a terminal better on its side."""
+    if not 0 < len(table.rows) <= 3 or len(table.header) <= 5:
+        return table
+    header, *rows = zip(table.header, *table.rows, strict=True)
+    return table._replace(header=["", *header[1:]], rows=rows)
+
+
 def show(tables: Iterable[Table]) -> None:
     console = Console()
     if not console.is_terminal:
-        console.width = 140
-    for table in tables:
+        console.width = 160
+    for table in map(_narrowed, tables):
         grid = RichTable(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
         for index, name in enumerate(table.header):
             grid.add_column(Text(name), justify="right" if index else "left", overflow="fold")

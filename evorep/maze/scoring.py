@@ -50,7 +50,7 @@ class Scores(NamedTuple):
 class Trace(NamedTuple):
     """Each step of an episode: the state that it began in, and the hidden grids once they had settled.
 
-    `local` is the efficacy into each cell from its four neighbours. Steps after the end have `state.done` set.
+    `local` is the efficacy into each cell from its four neighbours. Steps after the end have `done` set.
     """
 
     cell: Int[Array, "steps"]

@@ -8,6 +8,7 @@ from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn
+from rich.table import Column
 
 SECONDS_BETWEEN_LINES = 15
 
@@ -25,7 +26,7 @@ class Display:
         left = (
             "compiling" if seconds_each is None else f"{timedelta(seconds=round((total - done) * seconds_each))} left"
         )
-        note = "  ".join([*(f"{name} {value:.3f}" for name, value in metrics.items()), left])
+        note = "  ".join([left, *(f"{name} {value:.2f}" for name, value in metrics.items())])
         if self._bars.console.is_terminal:
             if label not in self._tasks:
                 self._tasks[label] = self._bars.add_task(label, total=total, note=note)
@@ -43,10 +44,11 @@ class Display:
 def display(is_alone: bool = True) -> Iterator[Display]:
     """Processes that share a terminal print lines, since their bars would overwrite each other."""
     console = Console(stderr=True, force_terminal=None if is_alone else False)
-    columns = (TextColumn("{task.description}", markup=False), BarColumn(20), MofNCompleteColumn())
+    # In a narrow terminal the note gives way, from its end.
+    note = TextColumn("{task.fields[note]}", markup=False, table_column=Column(ratio=1, no_wrap=True))
+    columns = (TextColumn("{task.description}", markup=False), BarColumn(10), MofNCompleteColumn(), note)
     bars = Progress(
-        *columns, TextColumn("{task.fields[note]}", markup=False),
-        console=console, transient=True, refresh_per_second=2, disable=not console.is_terminal,
-    )  # fmt: skip
+        *columns, console=console, transient=True, expand=True, refresh_per_second=2, disable=not console.is_terminal
+    )
     with bars:
         yield Display(bars)

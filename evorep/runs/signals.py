@@ -1,13 +1,16 @@
 """Ctrl-C, SIGTERM and Slurm's warning: noted when they arrive, acted on once the run is saved."""
 
+import os
 import signal
 import subprocess
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 REQUEUE = getattr(signal, "SIGUSR2", None)  # submitit's notice of a time-out; Windows has no such signal
+SECONDS_OF_ECHO = 0.5  # a worker gets one Ctrl-C twice: from the terminal, and from its launcher
 
 
 class Stopped(BaseException):
@@ -20,6 +23,7 @@ class Requests:
     def __init__(self) -> None:
         self.saves = 0
         self.stop: int | None = None
+        self.since = 0.0
 
 
 @contextmanager
@@ -33,8 +37,12 @@ def deferred() -> Iterator[Requests]:
         # Under submitit, a pre-empted job that exits on SIGTERM counts as failed. Slurm requeues one that it kills.
         if number == signal.SIGTERM and callable(requeue):
             requests.saves += 1
-        else:
-            requests.stop = requests.stop or number
+        elif requests.stop is None:
+            requests.stop, requests.since = number, time.monotonic()
+            if number == signal.SIGINT:
+                os.write(2, b"\nStopping once saved. Press Ctrl-C again to leave at once.\n")
+        elif number == signal.SIGINT and time.monotonic() > requests.since + SECONDS_OF_ECHO:
+            os._exit(128 + number)  # safe at any moment, as a SIGKILL is
 
     numbers = [signal.SIGINT, signal.SIGTERM, *([REQUEUE] if REQUEUE and callable(requeue) else [])]
     previous = {number: signal.signal(number, note) for number in numbers if in_main_thread}

@@ -17,18 +17,18 @@ POPULATION = 160
 
 @partial(jax.jit, static_argnums=0)
 def penalty_of(network: Network, genome: Genome) -> Array:
-    return conditions.penalty(behaviour(network, repeat(genome, 1))[0], network.actions)
+    return conditions.penalty(behaviour(repeat(genome, 1), network)[0], network.actions)
 
 
 def base_stage(network: Network, generations: int, attempts: int) -> Stage:
     """Always the paper's search, so that a seed gives the same base behaviour whatever follows it."""
 
     def score(genomes: Genome, episodes: None, context: Context) -> Array:
-        return jax.vmap(partial(conditions.fitness, actions=network.actions))(behaviour(network, genomes))
+        return jax.vmap(partial(conditions.fitness, actions=network.actions))(behaviour(genomes, network))
 
     @jax.jit
     def measure(key: Array, elites: Genome, context: Context) -> dict[str, Array]:
-        table = behaviour(network, elites)[0]
+        table = behaviour(elites, network)[0]
         return {
             "penalty": conditions.penalty(table, network.actions),
             "non_learner_accuracy": conditions.non_learner_accuracy(table, network.actions),

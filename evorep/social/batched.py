@@ -1,7 +1,9 @@
 """The plain schedule: whole-array operations that run anywhere, can be traced and can be differentiated."""
 
+from functools import partial
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
@@ -9,7 +11,7 @@ from evorep import loops
 from evorep.agent import Agent
 from evorep.batching import repeat
 from evorep.social import equations
-from evorep.social.genome import NONE, Genome, Network
+from evorep.social.genome import NONE, Genome, Network, checked
 from evorep.social.inputs import predictor_inputs
 from evorep.social.pruning import is_plastic
 from evorep.social.task import Episodes, Observation
@@ -54,8 +56,10 @@ def interact(
     return jnp.where(is_plastic(genome)[:, None] & is_learning, learned, weights), activations
 
 
-def trace(network: Network, genome: Genome, episodes: Episodes, weights: Array | None = None) -> Trace:
+@partial(jax.jit, static_argnames="network")
+def trace(genome: Genome, episodes: Episodes, network: Network = Network(), weights: Array | None = None) -> Trace:
     """Lives through the episodes, from the innate weights or from given ones of shape (episodes, connections)."""
+    genome = checked(network, genome, 0)
 
     def live_round(weights: Array, this_round: tuple[Array, Array, Array]) -> tuple[Array, Trace]:
         def step(weights: Array, seen: tuple[Array, Array]) -> tuple[Array, Trace]:
@@ -72,7 +76,7 @@ def trace(network: Network, genome: Genome, episodes: Episodes, weights: Array |
 
 def live(network: Network, genome: Genome, episodes: Episodes, weights: Array | None = None) -> tuple[Array, Array]:
     """Predictions as (episodes, rounds, environments), and weights as (episodes, rounds, connections)."""
-    record = trace(network, genome, episodes, weights)
+    record = trace(genome, episodes, network, weights)
     return equations.decide(outputs(network, record)).transpose(2, 0, 1), record.weights[:, -1].transpose(2, 0, 1)
 
 
@@ -80,9 +84,9 @@ def outputs(network: Network, record: Trace) -> Float[Array, "actions rounds env
     return record.activations[:, :, network.first_output :, 0].transpose(2, 0, 1, 3)
 
 
-def as_agent(network: Network, genome: Genome) -> Agent:
+def as_agent(genome: Genome, network: Network = Network()) -> Agent:
     """The network behind the interface that any other predictor has. Its state is its weights."""
-    genome = Genome(*map(jnp.asarray, genome))
+    genome = checked(network, genome, 0)
 
     def step(weights: Array, seen: Observation) -> tuple[Array, Array]:
         last = (seen.last_environment[None], seen.last_action[None], seen.last_action != NONE)

@@ -28,7 +28,7 @@ class SeriesCut(NamedTuple):
 
 
 @partial(jax.jit, static_argnames=("network", "tolerance"))
-def essential(network: Network, genome: Genome, episodes: Episodes, tolerance: float = TOLERANCE) -> Genome:
+def essential(genome: Genome, episodes: Episodes, network: Network = Network(), tolerance: float = TOLERANCE) -> Genome:
     """Greedily removes connections, then modulators, while performance stays within `tolerance` of the whole.
 
     The allowance is released over three sweeps, so that what costs least goes first.
@@ -45,15 +45,15 @@ def essential(network: Network, genome: Genome, episodes: Episodes, tolerance: f
             modulator=jnp.where(here & freezes & (step >= 0), NONE, genome.modulator),
         )
         differs = (here & jnp.where(freezes, is_plastic(genome), genome.active)).any() | (step < 0)
-        performance = score(network, repeat(trial, 1), episodes, differs[None]).performance[0]
+        performance = score(repeat(trial, 1), episodes, network, differs[None]).performance[0]
         whole = jnp.where(step < 0, performance, whole)
         accepted = differs & (performance >= whole - tolerance * sweep / 2)
-        return prune(network, jax.tree.map(partial(jnp.where, accepted), trial, genome)), whole
+        return prune(jax.tree.map(partial(jnp.where, accepted), trial, genome), network), whole
 
     return loops.fori_loop(-1, 6 * slots, attempt, (genome, jnp.float32(0)))[0]
 
 
-def series_links(network: Network, genome: Genome) -> list[tuple[int, int]]:
+def series_links(genome: Genome, network: Network = Network()) -> list[tuple[int, int]]:
     """Pairs (a, b) of plastic connections, by slot, where a's weight can reach b's input, transmitter or modulator."""
     genome = jax.device_get(genome)
     reaches = np.eye(network.neurons + 1, dtype=bool)  # the last index is NONE's
@@ -66,7 +66,7 @@ def series_links(network: Network, genome: Genome) -> list[tuple[int, int]]:
     ]
 
 
-def cut_series(network: Network, genome: Genome, episodes: Episodes) -> SeriesCut:
+def cut_series(genome: Genome, episodes: Episodes, network: Network = Network()) -> SeriesCut:
     """Predicts with the learned weights, but updates each one as if all the others were still innate."""
     genome = jax.device_get(genome)
     order = np.argsort(~genome.active * 2 + ~np.asarray(is_plastic(genome)) * 1, kind="stable")

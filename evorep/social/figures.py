@@ -69,7 +69,7 @@ def neuron_name(network: Network, neuron: int) -> str:
     raise ValueError(f"no neuron {neuron}")
 
 
-def plot_circuit(axes: Any, network: Network, genome: Genome, sets: Any = None) -> None:
+def plot_circuit(axes: Any, genome: Genome, network: Network = Network(), sets: Any = None) -> None:
     """A wiring matrix: a line for each neuron, and a column for each connection, in the order of propagation.
 
     Members of the correspondence `sets`, if given, take their bit's colour.

@@ -48,7 +48,7 @@ def _score_everyone(key: Array, genome: Genome, partner: tasks.Table, network: N
     """The network and the baselines on the same episodes."""
     episode_key, tuning_key, agent_key = jax.random.split(key, 3)
     episodes = task.sample(episode_key, partner, _lifetimes(network, EPISODES))
-    scores = scoring.score(network, repeat(genome, 1), episodes)
+    scores = scoring.score(repeat(genome, 1), episodes, network)
 
     def learner(rate: Array, episodes: tasks.Episodes) -> scoring.AgentScores:
         return scoring.score_agent(
@@ -120,7 +120,7 @@ def _representation(key: Array, specimen: Specimen, task: Task) -> tuple[dict[st
 @partial(jax.jit, static_argnames=("network", "flip_probability"))
 def _second_order(key: Array, genome: Genome, partner: tasks.Table, network: Network, flip_probability: float) -> Any:
     agents = baselines.reference_predictors(partner, network.actions, Task(flip_probability=flip_probability))
-    agents = {"network": as_agent(network, genome)} | {name: agents[name] for name in list(agents)[1:]}
+    agents = {"network": as_agent(genome, network)} | {name: agents[name] for name in list(agents)[1:]}
     test = partial(
         second_order_test, partner=partner, flip_probability=flip_probability, lifetimes=_lifetimes(network, 1024)
     )
@@ -131,12 +131,12 @@ def _second_order(key: Array, genome: Genome, partner: tasks.Table, network: Net
 def _circuit(key: Array, specimen: Specimen, task: Task) -> tuple[dict[str, Any], Genome]:
     network, genome, partner = specimen
     pruning, held_out = (task.sample(key, partner, _lifetimes(network, 256)) for key in jax.random.split(key))
-    core = jax.device_get(circuit.essential(network, genome, pruning))
-    cut = circuit.cut_series(network, core, held_out)
+    core = jax.device_get(circuit.essential(genome, pruning, network))
+    cut = circuit.cut_series(core, held_out, network)
     values = {
         "connections": core.active.sum(),
         "plastic_connections": is_plastic(core).sum(),
-        "series_links": np.int32(len(circuit.series_links(network, core))),
+        "series_links": np.int32(len(circuit.series_links(core, network))),
         "performance": cut.intact,
         "performance_with_series_cut": cut.cut,
     }
@@ -221,7 +221,7 @@ def _circuit_table(wiring: dict[str, Any], genome: Genome) -> Table:
 def _pictures(specimen: Specimen, task: Task, found: Any, core: Genome) -> list[Picture]:
     weights, wiring, table = (Figure(size, layout="constrained") for size in ((9.5, 4.2), (9.5, 5.5), (3.2, 4.2)))
     figures.plot_weights(weights.subplots(), found)
-    figures.plot_circuit(wiring.subplots(), specimen.network, core, found.sets)
+    figures.plot_circuit(wiring.subplots(), core, specimen.network, found.sets)
     figures.plot_partner(table.subplots(), specimen.partner)
     order = ORDERS[str(task.order)]
     return [

@@ -95,7 +95,7 @@ def in_order(genome: Genome) -> Bool[Array, "*batch connections"]:
     return (genome.input < genome.output) & (genome.transmitter < genome.output)
 
 
-def is_valid(network: Network, genome: Genome) -> Bool[Array, "*batch"]:
+def is_valid(genome: Genome, network: Network = Network()) -> Bool[Array, "*batch"]:
     """Whether all genes are in range. JAX clamps a bad index silently, so an invalid genome's scores mean nothing."""
     sound = (
         in_order(genome)

@@ -35,12 +35,13 @@ class Social(Model, Task, Sizes):
     curves: ClassVar = ("performance", "representationality")
     objective: ClassVar = "performance"
     headline: ClassVar = {
-        "performance, task 1": "by_order.1.performance",
-        "performance, task 2": "by_order.2.performance",
-        "representationality, task 1": "by_order.1.representationality",
-        "representationality, task 2": "by_order.2.representationality",
-        "random sets, task 1": "by_order.1.random_sets",
-        "random sets, task 2": "by_order.2.random_sets",
+        f"{label}, {name} order task": f"by_order.{order}.{measure}"
+        for measure, label in (
+            ("performance",) * 2,
+            ("representationality",) * 2,
+            ("random_sets", "random-set control"),
+        )
+        for order, name in ((1, "first"), (2, "second"))
     }
 
     partner: str = "paper4"
@@ -120,14 +121,14 @@ class Social(Model, Task, Sizes):
                 )
             context = context | widen(champion, self.base_network, self.network)._asdict()
         if self.keeps_base_behaviour:
-            return context | {"partner": np.asarray(scoring.behaviour(self.network, repeat(_ancestor(context), 1))[0])}
+            return context | {"partner": np.asarray(scoring.behaviour(repeat(_ancestor(context), 1), self.network)[0])}
         return context
 
     def _deviations(self, genomes: Genome, table: Table) -> Array:
         """In how many cells each genome has strayed from the base behaviour, if there is one to keep."""
         if not self.keeps_base_behaviour:
             return jnp.zeros(len(genomes.bias), jnp.int32)
-        return (scoring.behaviour(self.network, genomes) != table[None]).sum((1, 2))
+        return (scoring.behaviour(genomes, self.network) != table[None]).sum((1, 2))
 
     def stages(self, recipe: Recipe, generations: int) -> list[Stage]:
         network, task = self.network, self.task
@@ -143,7 +144,7 @@ class Social(Model, Task, Sizes):
 
         def score(genomes: Genome, episodes: Episodes, context: Context) -> Array:
             deviations = self._deviations(genomes, context["partner"])
-            fitness = weigh(scoring.score(network, genomes, episodes, deviations == 0))
+            fitness = weigh(scoring.score(genomes, episodes, network, deviations == 0))
             return jnp.where(deviations == 0, fitness, lowest - deviations)
 
         @jax.jit
@@ -202,7 +203,7 @@ class Social(Model, Task, Sizes):
         stored = genome_file.from_document(document)
         genome, table = self._fitted(stored), stored.partner
         if self.partner == "own":
-            table = scoring.behaviour(self.network, repeat(genome, 1))[0]
+            table = scoring.behaviour(repeat(genome, 1), self.network)[0]
         elif self.partner == "evolve":
             raise InputError("task.partner: only evorep run can evolve a partner")
         elif self.partner != "file":

@@ -8,7 +8,7 @@ from evorep.social.genome import NONE, ROLE_ACTOR, ROLE_PREDICTOR, Genome, Netwo
 from evorep.social.inputs import is_silent
 
 
-def prune(network: Network, genome: Genome, role: int = ROLE_PREDICTOR) -> Genome:
+def prune(genome: Genome, network: Network = Network(), role: int = ROLE_PREDICTOR) -> Genome:
     """The genome with every gene blanked that cannot reach an output in this role.
 
     It behaves exactly as before, under any plasticity rule, and genomes that differ in dead genes alone become equal.

@@ -88,14 +88,14 @@ def _tuned_totals(network: Network, genomes: Genome, episodes: Episodes, wanted:
     blocks = in_blocks(episodes, tuned.LANES)
     truth = (x.reshape(len(x), tuned.LANES, -1).transpose(0, 2, 1) for x in (blocks.action, blocks.predictable))
     script = (tuned.pack_episodes(network, blocks), *truth)
-    return once_each(one_genome, partial(prune, network), genomes, wanted, script)
+    return once_each(one_genome, partial(prune, network=network), genomes, wanted, script)
 
 
 def _batched_totals(network: Network, genomes: Genome, episodes: Episodes, wanted: Array) -> tuple[Array, ...]:
     def one_genome(genome: Genome) -> tuple[Array, ...]:
-        outputs = batched.outputs(network, batched.trace(network, genome, episodes))
+        outputs = batched.outputs(network, batched.trace(genome, episodes, network))
         judged = _tally(outputs, episodes.action.transpose(1, 2, 0), episodes.predictable.transpose(1, 2, 0))
-        return _totals([steps.sum(1).T for steps in judged], prune(network, genome), episodes, jnp.sum)
+        return _totals([steps.sum(1).T for steps in judged], prune(genome, network), episodes, jnp.sum)
 
     per_genome = 2 * count(episodes) * network.connections + episodes.action.size * 2 * network.neurons
     totals = lax.map(one_genome, genomes, batch_size=max(1, BATCHED_VALUES // per_genome))
@@ -109,9 +109,9 @@ def check_partner(network: Network, partner: Table) -> None:
 
 @partial(jax.jit, static_argnames=("network", "schedule"))
 def score(
-    network: Network,
     genomes: Genome,
     episodes: Episodes,
+    network: Network = Network(),
     wanted: Bool[Array, "genomes"] | None = None,
     schedule: xla.Schedule = "auto",
 ) -> Scores:
@@ -133,7 +133,7 @@ def score(
         connections=genomes.active.sum(-1),
         live_connections=live,
         plastic_connections=plastic,
-        valid=is_valid(network, genomes),
+        valid=is_valid(genomes, network),
     )
 
 
@@ -152,16 +152,18 @@ def evaluate(
     >>> scores = evaluate(key, genomes, paper_partner(4), task=Task(order=1))  # doctest: +SKIP
     """
     check_partner(network, partner)
-    return score(network, genomes, task.sample(key, partner, lifetimes), schedule=schedule)
+    return score(genomes, task.sample(key, partner, lifetimes), network, schedule=schedule)
 
 
 @partial(jax.jit, static_argnames=("network", "schedule"))
-def behaviour(network: Network, genomes: Genome, schedule: xla.Schedule = "auto") -> Int[Array, "genomes states envs"]:
+def behaviour(
+    genomes: Genome, network: Network = Network(), schedule: xla.Schedule = "auto"
+) -> Int[Array, "genomes states envs"]:
     """Each genome's base behaviour: its action as A0 in every mental state and environment."""
     genomes = checked(network, genomes, 1)
     inputs = jnp.asarray(actor_inputs(network))
     if xla.is_tuned(schedule):
-        as_actor, everyone = partial(prune, network, role=ROLE_ACTOR), jnp.ones(count(genomes), bool)
+        as_actor, everyone = partial(prune, network=network, role=ROLE_ACTOR), jnp.ones(count(genomes), bool)
         actions = once_each(partial(tuned.respond, network), as_actor, genomes, everyone, tuned.pack_cells(inputs))
     else:
         activations = jax.vmap(lambda one: batched.propagate(network, one, one.weight[:, None], inputs[:, None]))(

@@ -8,7 +8,7 @@ import numpy as np
 from evorep import social
 
 network, genome, _ = social.load(sys.argv[1])
-live = social.prune(network, genome)
+live = social.prune(genome, network)
 graph = nx.MultiDiGraph()
 for slot in np.flatnonzero(live.active):
     ends = {end: int(getattr(live, end)[slot]) for end in ("input", "output", "transmitter", "modulator")}

@@ -99,9 +99,9 @@ def test_only_the_ideal_observer_is_a_second_order_learner(key):
 
 def test_a_network_as_an_agent_predicts_as_it_does_when_scored(key):
     episodes = social.Task().sample(key, TABLE, 8)
-    expected = social.score(TINY, repeat(tracker(), 1), episodes).accuracy[0]
+    expected = social.score(repeat(tracker(), 1), episodes, TINY).accuracy[0]
     assert 0 < expected < 1
-    assert social.score_agent(key, social.as_agent(TINY, tracker()), episodes).accuracy == pytest.approx(expected)
+    assert social.score_agent(key, social.as_agent(tracker(), TINY), episodes).accuracy == pytest.approx(expected)
 
 
 def test_pruning_to_what_matters_removes_decoys(key):
@@ -112,21 +112,21 @@ def test_pruning_to_what_matters_removes_decoys(key):
     ):
         for genes, gene in zip(genome[2:], (True, *decoy), strict=True):
             genes[slot] = gene
-    core = social.essential(TINY, genome, episodes)
+    core = social.essential(genome, episodes, TINY)
     assert not (core.active & ~built).any() and (core.modulator >= 0).sum() == 2
-    assert social.score(TINY, repeat(core, 1), episodes).performance[0] == 1
+    assert social.score(repeat(core, 1), episodes, TINY).performance[0] == 1
 
 
 def test_loci_in_series_are_found_and_their_cut_costs(key):
     episodes, parallel = social.Task(order=1).sample(key, TABLE, 8), tracker()
-    assert social.series_links(TINY, parallel) == []
-    assert [float(x) for x in social.cut_series(TINY, parallel, episodes)] == [1, 1]
+    assert social.series_links(parallel, TINY) == []
+    assert [float(x) for x in social.cut_series(parallel, episodes, TINY)] == [1, 1]
 
     # Bit 0's teacher now hears the action through connections that first have to learn to pass it on.
     series = tracker()
     relays = np.flatnonzero(series.active & (series.output == HIDDEN))
     series.weight[relays], series.modulator[relays] = 0, ON
     learner = int(np.flatnonzero(series.modulator == HIDDEN)[0])
-    assert social.series_links(TINY, series) == [(relay, learner) for relay in relays]
-    intact, cut = social.cut_series(TINY, series, episodes)
+    assert social.series_links(series, TINY) == [(relay, learner) for relay in relays]
+    intact, cut = social.cut_series(series, episodes, TINY)
     assert intact == 1 and cut == pytest.approx(0.5)

@@ -23,7 +23,7 @@ def test_lineages_stay_valid_when_empty_or_full(key, factory):
     genomes, mutate, counts = repeat(social.random_genome(key, network, 2), 500), factory(network), set()
     for generation in range(40):
         genomes = offspring(jax.random.key(generation), mutate, genomes)
-        assert social.is_valid(network, genomes).all()
+        assert social.is_valid(genomes, network).all()
         counts |= set(genomes.active.sum(1).tolist())
     assert counts == {0, 1, 2, 3, 4}
 

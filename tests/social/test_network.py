@@ -48,7 +48,7 @@ def test_scores_equal_the_reference_on_random_genomes(key, network, order):
     hits = np.stack([reference_episodes(network, genome, episodes)[0] == episodes.action for genome in genomes])
     scored, sure = hits[:, :, episodes.first_scored_round :], episodes.predictable[:, episodes.first_scored_round :]
     assert len(np.unique(hits.mean((1, 2, 3)))) > 5
-    by_schedule = [social.score(network, stacked(genomes), episodes, schedule=name) for name in ("tuned", "batched")]
+    by_schedule = [social.score(stacked(genomes), episodes, network, schedule=name) for name in ("tuned", "batched")]
     for scores in by_schedule:
         np.testing.assert_allclose(scores.by_round, hits.mean(3), atol=1e-6)
         np.testing.assert_allclose(scores.accuracy, scored.mean((1, 2, 3)), atol=1e-6)
@@ -60,7 +60,7 @@ def test_scores_equal_the_reference_on_random_genomes(key, network, order):
 def test_base_behaviour_equals_the_reference(schedule):
     genomes = [dyadic_genome(ODD, seed) for seed in range(12)]
     assert_same(
-        social.behaviour(ODD, stacked(genomes), schedule), np.stack([reference.behaviour(ODD, x) for x in genomes])
+        social.behaviour(stacked(genomes), ODD, schedule), np.stack([reference.behaviour(ODD, x) for x in genomes])
     )
 
 
@@ -74,11 +74,20 @@ def test_all_weights_are_recorded_whether_or_not_they_matter(key, schedule):
         assert_same((predictions, weights[..., genome.active]), reference_episodes(ODD, genome, episodes))
 
 
+def test_a_trace_has_both_passes_and_every_weight(key):
+    network = social.Network(environments=1, mental_bits=1, actions=2, hidden=0, connections=1)
+    episodes = social.Task(order=1, learning_rounds=2, test_rounds=1).sample(key, np.array([[0], [1]]))
+    record = social.trace(wired(network, [(4, 8, -1, 6, -1)]), episodes, network)  # seeing action 1 raises output 1
+    assert record.weights[:, 0, 0].tolist() == [[-1, 1]] * 3
+    assert record.activations[:, 0, 8, 0].tolist() == [[-1, -1], [-1, 1], [-1, 1]]
+    assert record.activations[0, 0, 6].tolist() == [[0, 0], [0, 1]]
+
+
 def test_evolved_weights_give_the_references_trajectories(key):
     network, genome, partner = social.load(FIXTURES / "social-second-order.json")
     episodes = social.Task().sample(key, partner)
     expected = (reference_episodes(network, genome, episodes)[0] == episodes.action).mean(2)
-    assert np.isclose(social.score(network, repeat(genome, 1), episodes).by_round[0], expected).mean() >= 0.99
+    assert np.isclose(social.score(repeat(genome, 1), episodes, network).by_round[0], expected).mean() >= 0.99
 
 
 @pytest.mark.parametrize(
@@ -102,7 +111,7 @@ def test_clones_and_skipped_genomes_do_not_disturb_the_others(key):
     distinct = [dyadic_genome(ODD, seed) for seed in range(3)]
     picks, wanted = [0, 1, 1, 2, 0, 0, 2, 1, 0, 1, 2, 2], np.arange(12) % 5 > 0
     episodes = social.Task(rounds=2).sample(key, np.arange(24).reshape(8, 3) % 3)
-    scores = social.score(ODD, stacked([distinct[pick] for pick in picks]), episodes, wanted)
+    scores = social.score(stacked([distinct[pick] for pick in picks]), episodes, ODD, wanted)
     expected = np.array(
         [(reference_episodes(ODD, genome, episodes)[0] == episodes.action).mean() for genome in distinct]
     )
@@ -113,7 +122,7 @@ def test_a_transmitter_gives_exclusive_or_without_hidden_neurons():
     network = social.Network(environments=1, mental_bits=2, actions=2, hidden=0, connections=2)
     genome = wired(network, [(2, 10, 5, -1, 1), (3, 10, 4, -1, 1)])
     assert reference.behaviour(network, genome).ravel().tolist() == [0, 1, 1, 0]
-    assert social.behaviour(network, repeat(genome, 1)).ravel().tolist() == [0, 1, 1, 0]
+    assert social.behaviour(repeat(genome, 1), network).ravel().tolist() == [0, 1, 1, 0]
 
 
 def test_pruning_keeps_only_what_reaches_an_output():
@@ -129,7 +138,7 @@ def test_pruning_keeps_only_what_reaches_an_output():
             (12, 47, -1, 3, 1),
         ],
     )
-    pruned = social.prune(network, genome)
+    pruned = social.prune(genome, network)
     assert np.flatnonzero(pruned.active).tolist() == [0, 1, 5]
     assert np.flatnonzero(pruned.modulator >= 0).tolist() == [0]
 
@@ -137,7 +146,7 @@ def test_pruning_keeps_only_what_reaches_an_output():
 def test_widening_changes_no_behaviour(key):
     narrow = social.Network(hidden=12, connections=100, learns=False)
     genome = social.random_genome(key, narrow, 100)
-    table = social.behaviour(narrow, repeat(genome, 1))[0]
+    table = social.behaviour(repeat(genome, 1), narrow)[0]
     assert len(np.unique(table)) > 1
     assert_same(reference.behaviour(social.Network(), widen(genome, narrow, social.Network())), table)
 
@@ -148,5 +157,5 @@ def test_widening_changes_no_behaviour(key):
 def test_genes_out_of_range_are_reported(gene, value):
     genomes = stacked([wired(social.Network(), [(10, 30, 11, 12, 0.5)])] * 2)
     getattr(genomes, gene)[1, 0] = value
-    assert social.is_valid(social.Network(), genomes).tolist() == [True, False]
-    assert social.is_valid(social.Network(), take(genomes, 0))
+    assert social.is_valid(genomes, social.Network()).tolist() == [True, False]
+    assert social.is_valid(take(genomes, 0), social.Network())
