@@ -30,3 +30,10 @@ def test_a_genome_exports_to_networkx(tmp_path, monkeypatch):
     run("export_graph")
     graph = nx.read_graphml(tmp_path / "g.graphml")
     assert graph.number_of_edges() == 48 and nx.is_directed_acyclic_graph(graph)
+
+
+def test_the_manuals_example_evolves_a_learner(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    code = (ROOT / "docs" / "library.md").read_text().split("```python\n")[1].split("```")[0]
+    exec(code, names := {})
+    assert names["best"][-1] > 0.6 and (tmp_path / "best.json").exists()

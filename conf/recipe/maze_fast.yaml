@@ -17,4 +17,5 @@ fitness:
   connections: -0.004
 race:
   - {after: 0.25, keep: 0.2}
-patience: 150
+patience: 200
+curriculum: true

@@ -18,3 +18,4 @@ fitness:
 race:
   - {after: 0.25, keep: 0.2}
 patience: null
+curriculum: false

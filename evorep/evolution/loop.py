@@ -70,12 +70,13 @@ class Loop:
         def generation(state: State) -> State:
             keys = self.keys(state.seed, state.generation)
             genomes = stage.search.ask(keys[ASK], state.search)
-            episodes = stage.sample(keys[EPISODES], state.context, state.generation - state.archive.attempt_start)
+            age = state.generation - state.archive.attempt_start
+            episodes = stage.sample(keys[EPISODES], state.context, age)
             score = spread(lambda genomes, episodes: stage.score(genomes, episodes, state.context))
             fitness = race(score, genomes, episodes, stage.race)
             return state._replace(
                 generation=state.generation + 1,
-                context=stage.adapt(state.context, fitness),
+                context=stage.adapt(state.context, fitness, age),
                 search=stage.search.tell(keys[TELL], state.search, genomes, fitness),
             )
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
-from pydantic import Field
+from pydantic import Field, StrictBool
 
 from evorep.evolution.racing import Rung
 from evorep.evolution.selection import Mutate, Search
@@ -47,7 +47,7 @@ class Stage:
             `age` counts the generations since the last restart.
         score: `score(genomes, episodes, context) -> fitness`, a mean over the episodes.
         measure: `measure(key, elites, context) -> {name: number}`, a row of metrics. It cannot affect the search.
-        adapt: `adapt(context, fitness) -> context` after each generation, for curricula.
+        adapt: `adapt(context, fitness, age) -> context` after each generation, for curricula.
         begin: `begin(context, champion) -> context`, in plain Python, with the previous stage's champion or None.
         bytes_needed: a generous estimate of the memory for one run, so that one that cannot fit is refused.
     """
@@ -63,7 +63,7 @@ class Stage:
     measure: Callable[[Array, Any, Context], dict[str, Array]]
     race: Sequence[Rung] = ()
     review: Review | None = None
-    adapt: Callable[[Context, Array], Context] = lambda context, fitness: context
+    adapt: Callable[[Context, Array, Array], Context] = lambda context, fitness, age: context
     begin: Callable[[Context, Any], Context] = lambda context, champion: context
     bytes_needed: int = 0
 
@@ -78,6 +78,7 @@ class Recipe(Settings):
         fitness: weights of the task's scores, by name; empty for the task's own choice.
         race: rungs on which ever fewer genomes meet ever more episodes.
         patience: generations without progress before a restart, in tasks that review their champions.
+        curriculum: whether to begin with easier episodes, in tasks that have such.
     """
 
     name: str
@@ -88,6 +89,7 @@ class Recipe(Settings):
     fitness: dict[str, Number] = Field(default_factory=dict)
     race: tuple[Rung, ...] = ()
     patience: Count | None = None
+    curriculum: StrictBool = False
 
     def search(self, network: Any, default_mutation: Callable[[Any], Mutate]) -> Search:
         mutate = self.mutation.build("search.mutation", network) if self.mutation else default_mutation(network)

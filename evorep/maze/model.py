@@ -12,14 +12,14 @@ from pydantic import Field, StrictBool
 from evorep.batching import count, repeat, take
 from evorep.evolution import Context, Recipe, Review, Stage
 from evorep.files import Document
-from evorep.maze import genome_file, trials
+from evorep.maze import curriculum, genome_file, trials
 from evorep.maze.drawing import read_maze
 from evorep.maze.generator import generate
 from evorep.maze.genome import Genome, Network
 from evorep.maze.genome_file import Specimen
 from evorep.maze.mutation import grid_edits, random_genome
 from evorep.maze.scoring import score
-from evorep.maze.task import MIX, Task
+from evorep.maze.task import Episodes, Task, draw
 from evorep.maze.world import Mazes
 from evorep.model import Findings, Model
 from evorep.settings import Count, InputError, Share
@@ -68,7 +68,7 @@ class Maze(Model, Task, Network):
         if self.drawing is not None:
             raise InputError("task.drawing: evolution needs ever new mazes; give a drawing to evaluate or analyze")
         ancestor = {} if init is None else genome_file.load(init, self.network).genome._asdict()
-        return {"seed": np.uint32(seed), **ancestor}
+        return {"seed": np.uint32(seed), **curriculum.first_lesson(), **ancestor}
 
     def _begin(self, context: Context, champion: None) -> Context:
         for index, (split, size) in enumerate(POOLS.items()):
@@ -96,8 +96,20 @@ class Maze(Model, Task, Network):
                 else random_genome(key, network)
             )
 
+        def sample(key: Array, context: Context, age: Array) -> Episodes:
+            draw_key, lesson_key, noise_key = jax.random.split(key, 3)
+            mazes, conditions = draw(draw_key, _pool(context, "training"), self.mazes)
+            if recipe.curriculum:
+                mazes, conditions = curriculum.eased(lesson_key, mazes, conditions, context, age)
+            return task.begin(noise_key, mazes, conditions * self.blockages)
+
+        def adapt(context: Context, fitness: Array, age: Array) -> Context:
+            highest = sum(recipe.fitness.get(name, 0) for name in ("success", "progress", "coverage")) or 1
+            return curriculum.advanced(context, fitness.max() / highest, age) if recipe.curriculum else context
+
         def measure(key: Array, elites: Genome, context: Context) -> dict[str, Array]:
-            return dict(zip(trials.MEASURES, self._validation(key, take(elites, 0), context, 1), strict=True))
+            row = dict(zip(trials.MEASURES, self._validation(key, take(elites, 0), context, 1), strict=True))
+            return row | ({"lesson": context["lesson"]} if recipe.curriculum else {})
 
         review = Review(
             every=REVIEW_EVERY,
@@ -114,9 +126,8 @@ class Maze(Model, Task, Network):
             episodes=self.mazes,
             search=recipe.search(network, grid_edits),
             found=found,
-            sample=lambda key, context, age: task.sample(
-                key, _pool(context, "training"), self.mazes, MIX if self.blockages else (0,)
-            ),
+            sample=sample,
+            adapt=adapt,
             score=lambda genomes, episodes, context: weigh(score(genomes, episodes, task)),
             measure=measure,
             race=recipe.race,

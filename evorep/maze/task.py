@@ -205,17 +205,20 @@ class Task(Settings):
         keys = jax.random.split(key, count(mazes))
         return jax.vmap(looped(lambda *arguments: self.reset(*arguments)[0]))(keys, mazes, conditions)
 
-    @partial(jax.jit, static_argnames=("self", "episodes", "mix"))
-    def sample(self, key: Array, pool: Mazes, episodes: int = 64, mix: tuple[int, ...] = MIX) -> Episodes:
-        """Episodes in mazes drawn from a pool, with the conditions of `mix` in turn.
+    @partial(jax.jit, static_argnames=("self", "episodes"))
+    def sample(self, key: Array, pool: Mazes, episodes: int = 64) -> Episodes:
+        """Episodes in mazes drawn from a pool: half open, and a quarter blocked at each site."""
+        draw_key, noise_key = jax.random.split(key)
+        return self.begin(noise_key, *draw(draw_key, pool, episodes))
 
-        Each maze is also turned or mirrored at random, within its own split, for six times the variety in training.
-        """
 
-        def draw(key: Array, maze: Mazes) -> Mazes:
-            splits = splits_when_turned(maze.open)
-            return turned(maze, Dice(key).among(splits == splits[0]))
+def draw(key: Array, pool: Mazes, episodes: int) -> tuple[Mazes, Array]:
+    """Mazes and their conditions. Each is turned or mirrored at random within its split, for more variety."""
 
-        keys = jax.random.split(key, episodes + 2)
-        mazes = jax.vmap(looped(draw))(keys[2:], take(pool, Dice(keys[0]).below(count(pool), (episodes,))))
-        return self.begin(keys[1], mazes, np.resize(np.array(mix, np.int32), episodes))
+    def vary(key: Array, maze: Mazes) -> Mazes:
+        splits = splits_when_turned(maze.open)
+        return turned(maze, Dice(key).among(splits == splits[0]))
+
+    keys = jax.random.split(key, episodes + 1)
+    mazes = take(pool, Dice(keys[0]).below(count(pool), (episodes,)))
+    return jax.vmap(looped(vary))(keys[1:], mazes), jnp.resize(jnp.array(MIX, jnp.int32), episodes)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from evorep import Agent, InputError, maze, take
+from evorep.maze import curriculum
 from evorep.maze.trials import in_every_condition
 from evorep.maze.world import splits_when_turned
 
@@ -67,6 +68,23 @@ def test_training_never_meets_a_held_out_layout(key, pool):
     assert not jax.vmap(splits_when_turned)(is_open)[:, 0].any()
     assert len({layout.tobytes() for layout in is_open}) > 800
     assert episodes.layout.condition[:8].tolist() == [0, 0, 1, 2] * 2
+
+
+def test_the_curriculum_moves_goals_until_mastered_and_starts_over_at_a_restart(key, pool):
+    mazes, conditions = take(pool, slice(64)), np.arange(64) % 3
+
+    def lengths(context, age):
+        eased, found = jax.device_get(jax.jit(curriculum.eased)(key, mazes, conditions, context, age))
+        routes = [(graph_of(one := take(eased, index)), int(one.start), int(one.goal)) for index in range(64)]
+        moves = [nx.shortest_path_length(*route) for route in routes]
+        return min(moves), max(moves) > 4, bool(found.any())
+
+    context, seen = curriculum.first_lesson(), {}
+    for age, best in enumerate([0.9] * 30 + [0.99] * 40):
+        context = curriculum.advanced(context, best, age)
+        seen.setdefault(int(context["lesson"]), (age, lengths(context, 1)))
+    assert [found for _, found in seen.values()] == [(1, False, False), (1, True, False), (8, True, True)]
+    assert seen[1][0] >= 30 and lengths(context, 0) == seen[0][1]
 
 
 def test_baselines_score_as_known(key, pool):
