@@ -19,10 +19,16 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Schedule = Literal["auto", "tuned", "batched"]
 
 
+def platform() -> str:
+    """Where a computation that is traced now will run, unless its arguments say otherwise."""
+    device = jax.default_device.value
+    return jax.default_backend() if device is None else str(getattr(device, "platform", device))
+
+
 def is_tuned(schedule: Schedule) -> bool:
     if schedule not in ("auto", "tuned", "batched"):
         raise InputError(f"schedule should be 'auto', 'tuned' or 'batched', not {schedule!r}")
-    return jax.default_backend() == "cpu" if schedule == "auto" else schedule == "tuned"
+    return platform() == "cpu" if schedule == "auto" else schedule == "tuned"
 
 
 def native(function: Function) -> Function:
@@ -38,7 +44,7 @@ def native(function: Function) -> Function:
         return function(*arguments), jnp.stack([leaf.ravel()[0].astype(jnp.float32) for leaf in leaves]).sum()
 
     def hinted(*arguments: Any) -> Any:
-        if jax.default_backend() != "cpu" or os.environ.get("EVOREP_NATIVE_LOOPS") == "0":
+        if platform() != "cpu" or os.environ.get("EVOREP_NATIVE_LOOPS") == "0":
             return function(*arguments)
         results, receipt = jax.jit(with_receipt)(*lax.optimization_barrier(arguments))
         receipt = set_xla_metadata(receipt, xla_cpu_small_call="true", inlineable="false")

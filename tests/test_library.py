@@ -14,7 +14,7 @@ from helpers import FIXTURES, assert_same, stacked, wired
 from jax.sharding import PartitionSpec
 from scipy import stats
 
-from evorep import InputError, maze, repeat, social, take
+from evorep import InputError, maze, repeat, social
 from evorep.dice import Dice
 from evorep.evolution import Rung, groups, race
 
@@ -87,18 +87,6 @@ def test_mutation_search_and_analysis_keep_their_types_under_x64(key):
         for case in (social_case, maze_case):
             genomes, evaluate = case("batched")
             assert len(jax.eval_shape(evaluate, key, genomes)) == 4
-
-
-@pytest.mark.parametrize("case", [social_case, maze_case])
-def test_the_batched_schedule_lowers_for_cuda(case, key, monkeypatch):
-    genomes, evaluate = case("batched")
-    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
-    lowered = (
-        jax.jit(jax.vmap(evaluate, (None, 0)))
-        .trace(key, repeat(take(genomes, slice(3)), 2))
-        .lower(lowering_platforms=("cuda",))
-    )
-    assert "stablehlo.while" in lowered.as_text()
 
 
 def test_a_search_of_ones_own_compiles_once_and_improves(key):

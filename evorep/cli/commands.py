@@ -19,6 +19,7 @@ from evorep.runs import report as reports
 from evorep.runs.config import OPERATIONAL, Distributed, Seed, genome_path, model_class
 from evorep.runs.folder import find_runs
 from evorep.settings import InputError, Settings, explained
+from evorep.threads import on_cpu
 
 MODELS = {"social": "evorep.social.Social", "maze": "evorep.maze.Maze"}
 
@@ -91,7 +92,8 @@ def examine(command: str, target: str, overrides: Sequence[str], as_json: bool) 
         model = task.model_validate(settings | options.task)
 
     process.configure_jax()
-    findings = getattr(model, command)(jax.random.key(options.seed), document)
+    with on_cpu():
+        findings = getattr(model, command)(jax.random.key(options.seed), document)
     if as_json:
         print(json.dumps(findings.values, indent=2))
     else:

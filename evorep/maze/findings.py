@@ -1,6 +1,5 @@
 """What `evaluate` and `analyze` say of a maze genome."""
 
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -23,6 +22,7 @@ from evorep.maze.scoring import Trace
 from evorep.maze.task import Episodes, Task
 from evorep.maze.world import CONDITIONS, NOWHERE, Mazes
 from evorep.model import Findings, Picture, Table, plain
+from evorep.threads import side_by_side
 
 SOLVED = 0.95
 MAZES_FOR_LESIONS, MAZES_FOR_MAPS = 256, 32
@@ -54,7 +54,7 @@ def _words(name: str) -> str:
 
 def evaluate(key: Array, subject: Subject) -> Findings:
     specimen, task, mazes, is_drawn = subject
-    with ThreadPoolExecutor() as pool:  # compiling takes longer than running, and can be done side by side
+    with side_by_side() as pool:
         shallow = pool.submit(baseline_success, key, *trials.in_every_condition(mazes), task)
         measured = np.asarray(trials.trial(specimen.genome, subject.batches(key, count(mazes)), task))
     success, baselines = subject.by_name(measured), {name: subject.by_name(x) for name, x in shallow.result().items()}
@@ -135,7 +135,7 @@ def _map_matches(key: Array, subject: Subject, traces: Trace) -> dict[int, dict[
 
 def analyze(key: Array, subject: Subject) -> Findings:
     genome, names = subject.specimen.genome, subject.specimen.node_names
-    with ThreadPoolExecutor() as pool:
+    with side_by_side() as pool:
         tracing = pool.submit(_traces, key, subject)
         scored, lesions = evaluate(key, subject), _lesions(key, subject)
     matches = _map_matches(key, subject, tracing.result())

@@ -14,6 +14,7 @@ from evorep.dice import Dice
 from evorep.maze.task import Task
 from evorep.maze.world import DIRECTIONS, SPLITS, Mazes, Split, splits_when_turned, turned
 from evorep.settings import InputError
+from evorep.threads import on_cpu
 
 # A site plan has a border two cells wide. The short route's cells hold their place along it, counted from 1.
 BORDER, CLOSED, DETOUR = -1, 0, 10_000
@@ -128,6 +129,7 @@ def generate(key: Array, count: int, task: Task = Task(), split: Split = "traini
     if split not in SPLITS or count < 1:
         raise InputError(f"generate takes a positive count and a split out of {SPLITS}, not {count} and {split!r}")
     shape = Task(world=task.world, shortest_route=task.route_lengths[0], longest_route=task.route_lengths[1])
-    key = jax.device_put(key, jax.local_devices(backend="cpu")[0])
-    chunks = [_chunk(key, np.int32(index), np.int32(SPLITS.index(split)), shape) for index in range(-(-count // CHUNK))]
+    with on_cpu():
+        key = jax.device_put(key, jax.default_device.value)
+        chunks = [_chunk(key, np.int32(x), np.int32(SPLITS.index(split)), shape) for x in range(-(-count // CHUNK))]
     return take(jax.tree.map(lambda *parts: np.concatenate(parts), *chunks), slice(count))

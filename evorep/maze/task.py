@@ -221,4 +221,4 @@ def draw(key: Array, pool: Mazes, episodes: int) -> tuple[Mazes, Array]:
 
     keys = jax.random.split(key, episodes + 1)
     mazes = take(pool, Dice(keys[0]).below(count(pool), (episodes,)))
-    return jax.vmap(looped(vary))(keys[1:], mazes), jnp.resize(jnp.array(MIX, jnp.int32), episodes)
+    return jax.vmap(looped(vary))(keys[1:], mazes), jnp.resize(jnp.array(MIX, jnp.int32), (episodes,))

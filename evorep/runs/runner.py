@@ -16,6 +16,7 @@ from evorep.files import Document, write_genome
 from evorep.runs.folder import Run
 from evorep.runs.progress import Display
 from evorep.runs.signals import Requests, Stopped
+from evorep.threads import on_cpu
 
 SECONDS_PER_CALL = 1.0  # short enough to answer a signal well within Slurm's grace time
 
@@ -149,20 +150,23 @@ class Runner:
 
     def _crown(self, run: Run) -> Document:
         assert run.state is not None
-        key = run.loop.keys(run.state.seed, run.state.generation)[purposes.CHAMPION]
-        document = run.job.model.champion(key, run.loop.candidates(run.state), run.state.context)
+        with on_cpu():
+            key = run.loop.keys(run.state.seed, run.state.generation)[purposes.CHAMPION]
+            document = run.job.model.champion(key, run.loop.candidates(run.state), run.state.context)
         write_genome(run.folder / "champion.json", document)
         return document
 
     def _finish(self, run: Run) -> None:
-        assert run.state is not None
-        if run.is_writer:
-            from evorep.runs import report  # brings SciPy and matplotlib, which would delay the first generation
+        from evorep.runs import report  # brings SciPy and matplotlib, which would delay the first generation
 
-            self.display.say(f"{run.folder}: analysing the champion")
+        assert run.state is not None
+        if not run.is_writer:
+            return
+        self.display.say(f"{run.folder}: analysing the champion")
+        champion, model = self._crown(run), run.job.model
+        with on_cpu():
             key = run.loop.keys(run.state.seed, run.state.generation)[purposes.FINDINGS]
-            champion, model = self._crown(run), run.job.model
             findings = model.model_copy(update=model.settings_of(champion)).analyze(key, champion)
-            report.store_findings(run.folder, run.job.model, findings)
-            report.write_run_page(run.folder, run.summary("finished", findings.values))
-            run.write_summary("finished", findings.values)
+        report.store_findings(run.folder, model, findings)
+        report.write_run_page(run.folder, run.summary("finished", findings.values))
+        run.write_summary("finished", findings.values)

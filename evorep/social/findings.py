@@ -1,6 +1,5 @@
 """What `evaluate` and `analyze` say of a social genome."""
 
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
@@ -21,6 +20,7 @@ from evorep.social.pruning import is_plastic
 from evorep.social.representation import REPRESENTED, controlled_representationality
 from evorep.social.second_order import SecondOrder, second_order_test
 from evorep.social.task import Task
+from evorep.threads import side_by_side
 
 EPISODES = 4096
 MEASUREMENTS = 9
@@ -72,7 +72,7 @@ def _score_everyone(key: Array, genome: Genome, partner: tasks.Table, network: N
 
 def evaluate(key: Array, specimen: Specimen, task: Task) -> Findings:
     network, genome, partner = specimen
-    with ThreadPoolExecutor() as pool:  # compiling takes longer than running, and can be done side by side
+    with side_by_side() as pool:
         scored = pool.map(partial(_score_everyone, key, genome, partner, network), _each_order(task).values())
         by_order = dict(zip(ORDERS, map(plain, scored), strict=True))
     own = by_order[str(task.order)]
@@ -146,7 +146,7 @@ def _circuit(key: Array, specimen: Specimen, task: Task) -> tuple[dict[str, Any]
 def analyze(key: Array, specimen: Specimen, task: Task) -> Findings:
     network, genome, partner = specimen
     keys = jax.random.split(jax.random.fold_in(key, 2**30), 3)
-    with ThreadPoolExecutor() as pool:
+    with side_by_side() as pool:
         scoring_job = pool.submit(evaluate, key, specimen, task)
         circuit_job = pool.submit(_circuit, keys[0], specimen, task)
         learning_job = pool.submit(_second_order, keys[1], genome, partner, network, task.flip_probability)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from helpers import FIXTURES, assert_same
 
-from evorep import InputError
+from evorep import InputError, repeat, xla
 from evorep.evolution.devices import Placement
 from evorep.runs import checkpoint
 from evorep.runs.config import Job
@@ -34,9 +34,22 @@ def test_a_newer_format_is_refused(tmp_path):
         checkpoint.load(tmp_path)
 
 
-def test_social_generations_are_the_same_in_chunks_and_on_two_devices(tmp_path):
+@pytest.mark.parametrize("name", ["social", "maze"])
+def test_generations_of_a_batch_of_replicates_lower_for_cuda(tmp_path, monkeypatch, name):
+    run = opened(name, tmp_path)
+    monkeypatch.setattr(xla, "platform", lambda: "gpu")
+    jax.clear_caches()  # traces made for the CPU would be reused, and these afterwards
+    traced = jax.jit(jax.vmap(run.loop.advance)).trace(repeat(run.state, 2), np.int32([5, 5]))
+    text = traced.lower(lowering_platforms=("cuda",)).as_text()
+    jax.clear_caches()
+    assert "stablehlo.while" in text and "xla_cpu" not in text
+
+
+def test_social_generations_are_the_same_in_chunks_on_two_devices_and_in_a_batch(tmp_path):
     run = opened("social", tmp_path)
     alone, shared = (Placement(run.loop, jax.devices()[:count]) for count in (1, 2))
     expected = alone.advance([run.state], [np.int32(40)])
     assert (expected[0].search.genomes.weight != run.state.search.genomes.weight).any()
     assert_same(shared.advance(shared.advance([run.state], [np.int32(11)]), [np.int32(40)]), expected)
+    behind, batched = alone.advance([run.state], [np.int32(9)]), Placement(run.loop, jax.devices()[:1], batch=2)
+    assert_same(batched.advance([run.state, *behind], [np.int32(9), np.int32(40)]), behind + expected)
