@@ -51,7 +51,7 @@ slurmd
 
 # A cheap task, with enough generations to outlast a time limit of one minute.
 run=(evorep run -cd "$examples/conf" task=bandit search=climbers devices=1 log_every=5000
-    generations="${GENERATIONS:-300000}" checkpoint_seconds=1000)
+    generations="${GENERATIONS:-500000}" checkpoint_seconds=1000)
 timeout 900 "${run[@]}" launcher=slurm hydra.sweep.dir=sweep \
     hydra.launcher.timeout_min=1 hydra.launcher.signal_delay_s=10 >launcher.log 2>&1 &
 launcher=$!

@@ -41,7 +41,7 @@ class Specimen(NamedTuple):
 
 
 class _Grid(Settings):
-    name: Annotated[str, Field(min_length=1, max_length=100)]
+    name: Annotated[str, Field(pattern=r"^\P{Cc}{1,100}$")]  # no control characters, since names are printed
     size: StrictInt
 
 

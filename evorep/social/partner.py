@@ -55,7 +55,7 @@ def read_partner(path: str | Path, sizes: Sizes) -> Table:
             raise InputError(f"{path}, line {number}: a cell is empty")
         cells = re.findall(r'[^,;\s"]+', line)
         for cell in cells:
-            if not re.fullmatch(r"-?[0-9]{1,9}(\.0+)?", cell):
+            if not (re.fullmatch(r"-?[0-9]+(\.[0-9]*)?([eE][-+]?[0-9]+)?", cell) and float(cell).is_integer()):
                 raise InputError(f"{path}, line {number}: {cell[:30]!r} is no action; give whole numbers and no header")
         rows += [[int(float(cell)) for cell in cells]] if cells else []
     with explained(path):

@@ -175,6 +175,7 @@ def test_a_saved_genome_loses_no_bit(tmp_path):
         (lambda x: x["connections"].extend([x["connections"][0]] * 20), "28 are too many"),
         (lambda x: x["connections"][7]["plasticity"].update(factors=["activation_pre"]), r"connections\[7\]: a rule"),
         (lambda x: x["grids"][0].update(size=5), r"grids\[0\].size"),
+        (lambda x: x["grids"][1].update(name="\x1b[2J"), r"grids\[1\].name"),
         (lambda x: x["grids"][1].update(name="wall"), r"grids\[1\].name"),
     ],
 )

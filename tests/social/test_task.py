@@ -139,3 +139,8 @@ def test_faults_in_a_table_are_named(tmp_path, first_line, message):
     (tmp_path / "t.csv").write_text("\n".join([first_line, *["0,1,2,3,0,1"] * 15]))
     with pytest.raises(InputError, match=message):
         read_partner(tmp_path / "t.csv", Sizes())
+
+
+def test_a_table_from_numpy_reads(tmp_path):
+    np.savetxt(tmp_path / "t.txt", PARTNER)
+    assert (read_partner(tmp_path / "t.txt", Sizes()) == PARTNER).all()
