@@ -14,7 +14,7 @@ from evorep.maze.animation import animate
 from evorep.maze.baselines import baseline_success
 from evorep.maze.circuits import second_order_circuits
 from evorep.maze.generator import generate
-from evorep.maze.genome import FIRST_HIDDEN, KINDS, LOCAL, WORLD, Network, is_between_grids
+from evorep.maze.genome import FIRST_HIDDEN, KINDS, LOCAL, WORLD, Genome, Network, is_between_grids
 from evorep.maze.genome_file import Specimen
 from evorep.maze.map_match import map_match
 from evorep.maze.pruning import prune
@@ -103,18 +103,23 @@ def _lesions(key: Array, subject: Subject) -> list[dict[str, Any]]:
 
 def _traces(key: Array, subject: Subject) -> Trace:
     """Episodes in the first mazes, each in the hardest condition that there is."""
-    specimen, task, mazes = (
-        subject.specimen,
-        subject.task,
-        take(subject.mazes, slice(1 if subject.is_drawn else MAZES_FOR_MAPS)),
-    )
-    # The plain schedule computes padding too, so take it away.
+    specimen, task = subject.specimen, subject.task
+    mazes = take(subject.mazes, slice(1 if subject.is_drawn else MAZES_FOR_MAPS))
+    # Padding costs time on the plain schedule, and each new size a compilation: so few sizes, and snug ones.
     grids, between = np.count_nonzero(specimen.genome.size), int(is_between_grids(specimen.genome).sum())
-    snug = Network(grids=max(1, int(grids)), connections=max(2, between))
+    snug = Network(grids=_rounded_up(int(grids), 2), connections=_rounded_up(between, 10))
     genome = genome_file.from_document(genome_file.to_document(specimen), snug).genome
     episodes = task.begin(key, mazes, np.full(count(mazes), subject.conditions[-1], np.int32))
-    record = partial(scoring.trace, genome, steps=scoring.longest(episodes, task), task=task)
-    return jax.device_get(jax.jit(partial(jax.lax.map, record))(episodes))
+    return jax.device_get(_trace_each(genome, episodes, _rounded_up(scoring.longest(episodes, task), 32), task))
+
+
+def _rounded_up(number: int, unit: int) -> int:
+    return max(1, -(-number // unit)) * unit
+
+
+@partial(jax.jit, static_argnames=("steps", "task"))
+def _trace_each(genome: Genome, episodes: Episodes, steps: int, task: Task) -> Trace:
+    return jax.lax.map(partial(scoring.trace, genome, steps=steps, task=task), episodes)
 
 
 def _map_matches(key: Array, subject: Subject, traces: Trace) -> dict[int, dict[str, float]]:

@@ -1,5 +1,6 @@
 """Starts and resumes jobs: checks them, claims their folders, and deals their replicates out to devices."""
 
+import itertools
 import queue
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -21,6 +22,9 @@ from evorep.settings import InputError
 
 GENOMES_PER_CORE = 32  # with fewer, exchanging fitnesses costs more than another core gives
 LARGEST_BATCH = 256
+# Compiled code takes thousands of memory mappings for a job and hundreds for each core, and Linux allows a process 65,530.
+JOBS_PER_CLEARING, MOST_CORES = 4, 48
+_jobs_begun = itertools.count(1)
 
 
 class Planned(NamedTuple):
@@ -108,7 +112,8 @@ def _layout(job: Job, runs: int) -> tuple[list[list[Any]], int]:
     if runs == 1:
         useful = min(max(1, config.search.population // GENOMES_PER_CORE), fitting) if on_cpu else 1
         return [list(available[: config.devices or useful])], 1
-    teams = [[device] for device in available[: min(config.devices or runs, runs, fitting if on_cpu else runs)]]
+    most = min(fitting, config.devices or MOST_CORES) if on_cpu else config.devices or runs
+    teams = [[device] for device in available[: min(runs, most)]]
     batch = config.batch or (1 if on_cpu else LARGEST_BATCH)
     return teams, min(batch, -(-runs // len(teams)), fitting // len(teams) if on_cpu else fitting)
 
@@ -122,6 +127,8 @@ def _execute(job: Job, places: Sequence[Path], label: str, is_alone: bool) -> No
         with folders.locked(place):
             pass
     teams, batch = _layout(job, len(places))
+    if next(_jobs_begun) % JOBS_PER_CLEARING == 0 or len(teams) > JOBS_PER_CLEARING:
+        jax.clear_caches()
     waiting: queue.SimpleQueue[Sequence[Path]] = queue.SimpleQueue()
     for index in range(0, len(places), batch):
         waiting.put(places[index : index + batch])

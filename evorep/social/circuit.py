@@ -70,7 +70,9 @@ def cut_series(genome: Genome, episodes: Episodes, network: Network = Network())
     """Predicts with the learned weights, but updates each one as if all the others were still innate."""
     genome = jax.device_get(genome)
     order = np.argsort(~genome.active * 2 + ~np.asarray(is_plastic(genome)) * 1, kind="stable")
-    slots, plastic = (max(1, int(mask.sum())) for mask in (genome.active, is_plastic(genome)))
+    # Padding costs time on the plain schedule, and each new size a compilation: so powers of two.
+    needed = (int(mask.sum()) for mask in (genome.active, is_plastic(genome)))
+    slots, plastic = (min(network.connections, max(8, 2 ** (number - 1).bit_length())) for number in needed)
     compact = Genome(*genome[:2], *(genes[order[:slots]] for genes in genome[2:]))
     return _cut_series(network.model_copy(update={"connections": slots}), plastic, compact, episodes)
 
