@@ -22,7 +22,7 @@ from evorep.settings import InputError
 
 GENOMES_PER_CORE = 32  # with fewer, exchanging fitnesses costs more than another core gives
 LARGEST_BATCH = 256
-# Compiled code takes thousands of memory mappings for a job and hundreds for each core, and Linux allows a process 65,530.
+# Compiled code takes thousands of memory mappings for a job and hundreds for a core. Linux allows 65,530 in all.
 JOBS_PER_CLEARING, MOST_CORES = 4, 48
 _jobs_begun = itertools.count(1)
 

@@ -57,7 +57,12 @@ def read_record(folder: Path, summary: dict[str, Any] | None = None) -> Record:
         if summary["status"] == "running" and not is_live(folder):
             summary["status"] = "interrupted"
         presentation = optional(PRESENTATION) if summary["status"] == "finished" else {}
-        return Record(folder, flattened(config), summary, presentation, _read_metrics(folder / "metrics.csv"))
+        config = flattened(config)
+        if ran_as := summary.get("versions", {}).get("search"):
+            config["search.version"] = str(ran_as).removeprefix(f"{config.get('search.name')}-")
+        elif "search.version" in config:
+            config["search.version"] = str(config["search.version"])
+        return Record(folder, config, summary, presentation, _read_metrics(folder / "metrics.csv"))
     except (ValueError, yaml.YAMLError) as error:
         return Record(folder, {}, {"status": "failed", "error": f"unreadable: {error}".splitlines()[0]}, {}, {})
 

@@ -40,34 +40,42 @@ def overview(records: Sequence[Record]) -> Table:
     note = "Means over the finished runs, with 95% intervals over seeds."
     if most < 2:
         note = "One seed is a demonstration, not evidence. Add replicates=5 for intervals."
-    if len({record.config.get("search.version") for record in records if record.config}) > 1:
+    versions = {tuple(map(x.config.get, ("task._target_", "search.name", "search.version"))) for x in records}
+    if len(versions) > len({version[:2] for version in versions}):
         note += " These runs come from different versions of a search, which are kept apart."
     return Table("Champions", ["condition", "finished", *columns], rows, note)
 
 
+def _pairs(records: Sequence[Record], key: str, levels: Sequence[Any]) -> list[tuple[Record, Record]]:
+    """Runs at the key's two levels that agree in everything else."""
+    others = [other for other in swept_keys(records) if other != key]
+    if len({(repr(record.config.get(key)), record.config.get("generations")) for record in records}) == 2:
+        others = [other for other in others if other != "generations"]  # it follows the key, as in the paper
+    first, second = (
+        {repr([x.config.get(other) for other in others]): x for x in records if x.config.get(key) == level}
+        for level in levels
+    )
+    return [(first[match], second[match]) for match in first if match in second]
+
+
+def _tests(gaps: Sequence[float]) -> list[str]:
+    if (spread := np.std(gaps, ddof=1)) < 1e-9:
+        return ["", ""]
+    return [f"{np.mean(gaps) / spread:.2f}", f"{stats.wilcoxon(gaps).pvalue:.2g}"]
+
+
 def comparisons(records: Sequence[Record]) -> list[Table]:
-    """For each swept key with two values: the differences between runs that agree in everything else."""
+    """For each swept key with two values: the paired differences that it makes."""
     finished, tables = [record for record in records if record.status == "finished"], []
-    keys = swept_keys(finished)
-    for key in keys:
+    for key in swept_keys(finished):
         levels = list({repr(record.config.get(key)): record.config.get(key) for record in finished}.values())
         if key == "seed" or len(levels) != 2:
             continue
-        # `generations` may be set to follow the compared key, as in the paper's own experiment.
-        others = [other for other in keys if other not in (key, "generations")]
-        sides = [
-            {repr([x.config.get(k) for k in others]): x for x in finished if x.config.get(key) == v} for v in levels
-        ]
-        pairs = [(sides[0][match], sides[1][match]) for match in sides[0] if match in sides[1]]
-        rows = []
+        pairs, rows = _pairs(finished, key, levels), []
         for label, path in headline(finished).items():
-            gaps = [
-                float(b.values[path]) - float(a.values[path]) for a, b in pairs if path in a.values and path in b.values
-            ]
-            if len(gaps) > 1:
-                spread = np.std(gaps, ddof=1)
-                tests = [f"{np.mean(gaps) / spread:.2f}", f"{stats.wilcoxon(gaps).pvalue:.2g}"] if spread else ["", ""]
-                rows.append([label, len(gaps), described(gaps), *tests])
+            both = [(a.values[path], b.values[path]) for a, b in pairs if path in a.values and path in b.values]
+            if len(gaps := [float(b) - float(a) for a, b in both]) > 1:
+                rows.append([label, len(gaps), described(gaps), *_tests(gaps)])
         if rows:
             header = ["score", "pairs", "difference, 95% interval", "effect size (dz)", "Wilcoxon p"]
             tables.append(Table(f"{key}={levels[1]} minus {key}={levels[0]}, paired", header, rows))
@@ -75,8 +83,8 @@ def comparisons(records: Sequence[Record]) -> list[Table]:
 
 
 def correlations(records: Sequence[Record]) -> list[Table]:
-    """How the first two curves go together, over the generations of a run and over the ends of different runs."""
-    names: list[str] = next((record.presentation["curves"][:2] for record in records if record.presentation), [])
+    """For a task with two curves: how they go together, within runs and over their ends."""
+    names: list[str] = next((record.presentation["curves"] for record in records if record.presentation), [])
     rows = []
     for label, members in conditions(records).items():
         series = [
@@ -86,9 +94,8 @@ def correlations(records: Sequence[Record]) -> list[Table]:
             with warnings.catch_warnings(action="ignore"):  # a constant curve has no correlation
                 within = [float(rho) for pair in series if np.isfinite(rho := stats.spearmanr(*pair).statistic)]
                 across = stats.spearmanr([[a[-1], b[-1]] for a, b in series])
-            rows.append(
-                [label or "all", len(series), described(within), f"{across.statistic:.2f} (p = {across.pvalue:.2g})"]
-            )
+            overall = f"{across.statistic:.2f} (p = {across.pvalue:.2g})" if np.isfinite(across.statistic) else ""
+            rows.append([label or "all", len(series), described(within), overall])
     title = f"Rank correlation of {' with '.join(names)}"
     note = "Within a run, both curves rising over time is enough to give a correlation."
     return [Table(title, ["condition", "runs", "within runs", "across runs' last rows"], rows, note)] if rows else []

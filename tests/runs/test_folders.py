@@ -139,7 +139,9 @@ def test_reports_compare_conditions_and_keep_versions_and_text_apart(unbroken, t
             config = yaml.safe_load((folder / "config.yaml").read_text()) | {"seed": seed}
             config["task"]["better_arm_pays"], config["search"]["version"] = pays, version
             (folder / "config.yaml").write_text(yaml.safe_dump(config))
-            (folder / "summary.json").write_text(json.dumps(summary(folder) | {"reward": reward}))
+            (folder / "summary.json").write_text(
+                json.dumps(summary(folder) | {"reward": reward, "versions": {"search": f"fast-{version}"}})
+            )
     killed = shutil.copytree(tmp_path / "0.7-1-0", tmp_path / "<i>killed")
     (killed / "summary.json").write_text(json.dumps({"status": "running", "error": "=1+1"}))
 
