@@ -134,4 +134,4 @@ def episode(widths, wiring, genes, cells, start, goal, site, approach, noise, ex
         nearest = min(nearest, to_goal[y, x] if has_arrived else before[y, x])
         if (y, x) == goal or budget == 0:
             break
-    return float((y, x) == goal), 1 - nearest / before[start], visited.sum() / cells.sum(), path
+    return F((y, x) == goal), 1 - nearest / before[start], visited.sum() / cells.sum(), path
