@@ -111,7 +111,7 @@ class Loop:
         if fresh is None:
             return going_on
         restarted = fresh._replace(archive=fresh.archive._replace(genome=genome, score=top, restarts=old.restarts + 1))
-        has_stalled = (now - last_gain >= review.patience) & (score < review.goal) & (now < self.stage.generations)
+        has_stalled = (now - last_gain >= review.patience) & (score < review.goal)
         return choose(has_stalled, restarted, going_on)
 
     def candidates(self, state: State) -> Any:

@@ -55,7 +55,7 @@ def test_a_run_folder_has_its_files(unbroken):
         "40",
         "50",
     ]
-    assert [*csv.DictReader((unbroken / "metrics-warm_up.csv").read_text().splitlines())][-1]["restarts"] == "1.0"
+    assert [*csv.DictReader((unbroken / "metrics-warm_up.csv").read_text().splitlines())][-1]["restarts"] == "2.0"
     assert summary(unbroken).items() >= {"status": "finished", "generations": 50, "episodes": 90 * 32 * 16}.items()
 
 
