@@ -13,7 +13,7 @@ from evorep.maze.scoring import by_condition, play
 from evorep.maze.task import Observation, State, Task
 from evorep.maze.world import DIRECTIONS, Mazes, distances, only
 
-RULES = RANDOM, LEFT_HAND, RIGHT_HAND, GREEDY, GREEDY_ONWARD, SHORT, MEDIUM, LONG, SHORTEST = range(9)
+RANDOM, LEFT_HAND, RIGHT_HAND, GREEDY, GREEDY_ONWARD, SHORT, MEDIUM, LONG, SHORTEST = range(9)
 
 # The rule before arriving at the blockage, and the rule after. Greedy ones are told where the goal is.
 POLICIES = {

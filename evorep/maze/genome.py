@@ -7,6 +7,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 from pydantic import Field
 
+from evorep.batching import conformed
 from evorep.settings import InputError, Settings
 
 INPUTS = ("wall", "start", "goal", "phase", "bias", "noise")
@@ -75,6 +76,13 @@ def network_of(genome: Genome) -> Network:
     if jnp.shape(genome.active)[-1] < 2 * grids + 2:
         raise InputError(f"genome.active has {jnp.shape(genome.active)[-1]} slots, too few for {grids} grids")
     return Network(grids=grids, connections=jnp.shape(genome.active)[-1] - 2 * grids)
+
+
+def checked(genomes: Genome, batch_axes: int) -> Genome:
+    """The genomes in the model's own types, or an error if their shapes do not fit together."""
+    if not isinstance(genomes, Genome):
+        raise InputError(f"expected a maze Genome, not {type(genomes).__name__}")
+    return conformed(genomes, empty_genome(network_of(genomes)), batch_axes)
 
 
 def sizes(genome: Genome) -> Int[Array, "nodes"]:

@@ -17,11 +17,11 @@ from evorep.maze.genome import (
     WORLD,
     Genome,
     Network,
+    checked,
     empty_genome,
     is_valid,
     network_of,
 )
-from evorep.maze.scoring import checked
 from evorep.settings import InputError, Settings, explained
 
 Gene = Annotated[float, Field(ge=-2, le=2, strict=True)]

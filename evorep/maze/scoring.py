@@ -11,11 +11,11 @@ from jaxtyping import Array, Bool, Float, Int
 
 from evorep import loops, xla
 from evorep.agent import Agent
-from evorep.batching import conformed, count, in_blocks, once_each
+from evorep.batching import count, in_blocks, once_each
 from evorep.maze import program, tuned
 from evorep.maze.batched import as_agent
 from evorep.maze.canvas import LANES
-from evorep.maze.genome import FIRST_HIDDEN, Genome, empty_genome, is_valid, network_of
+from evorep.maze.genome import FIRST_HIDDEN, Genome, checked, is_valid, network_of
 from evorep.maze.pruning import prune
 from evorep.maze.task import Episodes, Observation, Result, State, Task
 from evorep.maze.world import CONDITIONS, Mazes
@@ -59,12 +59,6 @@ class Trace(NamedTuple):
     activations: Float[Array, "steps grids world world"]
     local: Float[Array, "steps grids 4 world world"]
     result: Result
-
-
-def checked(genomes: Genome, batch_axes: int) -> Genome:
-    if not isinstance(genomes, Genome):
-        raise InputError(f"expected a maze Genome, not {type(genomes).__name__}")
-    return conformed(genomes, empty_genome(network_of(genomes)), batch_axes)
 
 
 def _check_world(task: Task, episodes: Episodes) -> None:

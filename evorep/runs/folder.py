@@ -60,34 +60,38 @@ def find_runs(folder: Path) -> list[Path]:
     return found
 
 
-def stored_config(folder: Path) -> Config | None:
-    """The configuration that the run really has: its checkpoint's, whatever became of config.yaml."""
+def _stored_header(folder: Path) -> Header | None:
     stored = checkpoint.load(folder)
     if stored is None and (folder / "summary.json").exists():
         raise InputError(f"{folder}: holds a run whose checkpoint is gone, so it cannot go on; choose another folder")
-    return None if stored is None else parse(stored[0].config)
+    return None if stored is None else stored[0]
 
 
-def check_continues(folder: Path, config: Config, context: Context | None = None) -> None:
-    """Refuses to mix a configuration up with a different run that the folder already holds."""
-    old = stored_config(folder)
-    if old is None:
-        return
-    if changed := differences(old, config):
+def stored_config(folder: Path) -> Config | None:
+    """The configuration that the run really has: its checkpoint's, whatever became of config.yaml."""
+    header = _stored_header(folder)
+    return None if header is None else parse(header.config)
+
+
+def check_continues(folder: Path, config: Config, context: Context | None = None) -> bool:
+    """Whether the folder holds this run already. A different one is refused."""
+    header = _stored_header(folder)
+    if header is None:
+        return False
+    if changed := differences(parse(header.config), config):
         raise InputError(
             f"{folder} holds a run with another {', '.join(changed)}; choose another folder, or use evorep resume"
         )
-    stored = checkpoint.load(folder)
-    if stored and context is not None and stored[0].inputs != digest(context):
+    if context is not None and header.inputs != digest(context):
         raise InputError(f"{folder}: an input file has changed since this run began; choose another folder")
+    return True
 
 
 def create(folder: Path, config: Config, context: Context) -> None:
     """Makes a run that has not started yet, unless the folder has one. From here on it needs no other file."""
     folder.mkdir(parents=True, exist_ok=True)
     with locked(folder):
-        check_continues(folder, config, context)
-        if checkpoint.load(folder) is None:
+        if not check_continues(folder, config, context):
             _write_config(folder, config)
             checkpoint.save(folder, Header(config=config.as_data(), inputs=digest(context)), context, None)
 
