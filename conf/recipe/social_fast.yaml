@@ -1,21 +1,25 @@
-version: 1
-population: 160
+version: 2
+population: 64
 selection:
   _target_: evorep.evolution.groups
-  group_size: 16
+  group_size: null
   elites: 1
-  pressure: 8.0
-  scramble_every: 10
+  pressure: 16.0
+  scramble_every: 1000000
 mutation:
-  _target_: evorep.social.small_edits
-  edits: {weight: 15, bias: 8, function: 2, rewire: 22, add: 25, duplicate: 12, delete: 25}
+  _target_: evorep.social.wired_edits
+  edits: {weight: 25, bias: 3, add: 50, delete: 12, unit: 10}
   again: 0.5
+  gated: 0.8
   round_values: 0.4
-  swap: 0.3
   noise: 0.2
 fitness:
-  accuracy: 1.0
+  accuracy: 0.0
   performance: 0.0
-  margin: 0.3
-  connections: -0.00002
-race: []
+  margin: 0.0
+  shortfall: -0.3
+  connections: -0.0003
+race:
+  - {after: 0.25, keep: 0.125}
+repeats: 4
+blank_founders: true

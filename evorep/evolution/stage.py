@@ -79,6 +79,8 @@ class Recipe(Settings):
         race: rungs on which ever fewer genomes meet ever more episodes.
         patience: generations without progress before a restart, in tasks that review their champions.
         curriculum: whether to begin with easier episodes, in tasks that have such.
+        repeats: how many times the task's own number of episodes each generation draws, for a race to spend.
+        blank_founders: whether the first population has no connections, in place of random ones.
     """
 
     name: str
@@ -90,6 +92,8 @@ class Recipe(Settings):
     race: tuple[Rung, ...] = ()
     patience: Count | None = None
     curriculum: StrictBool = False
+    repeats: Annotated[int, Field(ge=1, le=1000, strict=True)] = 1
+    blank_founders: StrictBool = False
 
     def search(self, network: Any, default_mutation: Callable[[Any], Mutate]) -> Search:
         mutate = self.mutation.build("search.mutation", network) if self.mutation else default_mutation(network)

@@ -10,6 +10,7 @@ from evorep.social.equations import plasticity_rule
 from evorep.social.figures import neuron_name, plot_circuit, plot_partner, plot_weights
 from evorep.social.genome import Genome, Network, is_valid
 from evorep.social.genome_file import Specimen, load, save
+from evorep.social.growth import wired_edits
 from evorep.social.model import Social
 from evorep.social.mutation import paper_mutation, random_genome, small_edits
 from evorep.social.partner import paper_partner, random_partner
@@ -25,4 +26,5 @@ __all__ = [
     "is_valid", "load", "neuron_name", "paper_mutation", "paper_partner", "plasticity_rule", "plot_circuit",
     "plot_partner", "plot_weights", "prune", "random_genome", "random_partner", "reference_predictors",
     "representationality", "save", "score", "score_agent", "second_order_test", "series_links", "small_edits", "trace",
+    "wired_edits",
 ]  # fmt: skip

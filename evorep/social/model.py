@@ -19,7 +19,7 @@ from evorep.social import genome_file, partner, scoring
 from evorep.social.base_behaviour import base_stage, penalty_of
 from evorep.social.conditions import check_feasible
 from evorep.social.equations import rule_of
-from evorep.social.genome import Genome, Network, Sizes, widen
+from evorep.social.genome import Genome, Network, Sizes, empty_genome, widen
 from evorep.social.genome_file import Specimen
 from evorep.social.mutation import random_genome, small_edits
 from evorep.social.representation import representationality
@@ -27,6 +27,7 @@ from evorep.social.task import Episodes, Table, Task
 
 SHARED_SIZES = ("environments", "mental_bits", "actions")
 EPISODES_TO_CHOOSE_A_CHAMPION = 1024
+SCORES = ("accuracy", "performance", "margin", "shortfall", "connections", "live_connections", "plastic_connections")
 
 
 class Social(Model, Task, Sizes):
@@ -132,15 +133,16 @@ class Social(Model, Task, Sizes):
 
     def stages(self, recipe: Recipe, generations: int) -> list[Stage]:
         network, task = self.network, self.task
-        weigh = recipe.weigh(
-            ("accuracy", "performance", "margin", "connections", "live_connections", "plastic_connections")
-        )
+        weigh, lifetimes = recipe.weigh(SCORES), self.lifetimes * recipe.repeats
         # No faithful genome may fall to the fitness of one that strays, whatever the weights.
-        lowest = -sum(
-            abs(w) * (network.connections if "connections" in name else 1)
-            for name, w in recipe.fitness.items()
-            if w < 0 or name == "margin"
-        )
+        ranges = {"margin": (-1, 1), "shortfall": (0, network.actions * scoring.SHORTFALL_LIMIT**2)}
+        ranges |= {name: (0, network.connections) for name in SCORES if "connections" in name}
+        lowest = sum(min(w * end for end in ranges.get(name, (0, 1))) for name, w in recipe.fitness.items())
+
+        def found(key: Array, context: Context) -> Genome:
+            if "weight" in context:
+                return _ancestor(context)
+            return empty_genome(network) if recipe.blank_founders else random_genome(key, network)
 
         def score(genomes: Genome, episodes: Episodes, context: Context) -> Array:
             deviations = self._deviations(genomes, context["partner"])
@@ -160,7 +162,7 @@ class Social(Model, Task, Sizes):
                 "live_connections": scores.live_connections.mean(),
             }
 
-        episodes = self.lifetimes * network.mental_states
+        episodes = lifetimes * network.mental_states
         population_bytes = recipe.population * (
             256 * (self.connections + network.computed) + 32 * episodes * task.length
         )
@@ -172,8 +174,8 @@ class Social(Model, Task, Sizes):
             population=recipe.population,
             episodes=episodes,
             search=recipe.search(network, small_edits),
-            found=lambda key, context: _ancestor(context) if "weight" in context else random_genome(key, network),
-            sample=lambda key, context, age: task.sample(key, context["partner"], self.lifetimes),
+            found=found,
+            sample=lambda key, context, age: task.sample(key, context["partner"], lifetimes),
             score=score,
             measure=measure,
             race=recipe.race,

@@ -1,4 +1,4 @@
-"""Random genomes, the paper's mutation, and the small edits of the fast search."""
+"""Random genomes, the paper's mutation, and small edits of any gene."""
 
 from collections.abc import Callable
 from functools import partial
@@ -37,12 +37,16 @@ def _new_connection(network: Network, dice: Dice, shape: Shape = ()) -> Connecti
     return jnp.ones(shape, bool), dice.below(output, shape), output, transmitter, modulator, dice.uniform(shape, -1, 1)
 
 
-def _varied(dice: Dice, value: Array, fresh: Array, noise: float) -> Array:
+def varied(dice: Dice, value: Array, fresh: Array, noise: float) -> Array:
     moved = xla.clip(value + noise * dice.normal(value.shape), -1, 1)
     return jnp.where(dice.coin(0.5, value.shape), fresh, moved)
 
 
-def _with_connection(genome: Genome, slot: Array, connection: Connection, condition: Array) -> Genome:
+def new_value(dice: Dice, round_values: float) -> Array:
+    return jnp.where(dice.coin(round_values), dice.below(5).astype(jnp.float32) / 2 - 1, dice.uniform((), -1, 1))
+
+
+def with_connection(genome: Genome, slot: Array, connection: Connection, condition: Array) -> Genome:
     connection = choose(condition, connection, xla.get(genome[2:], slot))
     return Genome(*genome[:2], *xla.put(genome[2:], slot, connection))
 
@@ -67,21 +71,21 @@ def paper_mutation(
         rate = dice.uniform() ** rate_exponent
         neurons, slots = genome.bias.shape, genome.weight.shape
         redrawn = Genome(
-            bias=_varied(dice, genome.bias, dice.uniform(neurons, -1, 1), noise),
+            bias=varied(dice, genome.bias, dice.uniform(neurons, -1, 1), noise),
             is_step=dice.coin(0.5, neurons),
             active=genome.active,
             input=dice.below(network.neurons, slots),
             output=_any_output(network, dice, slots),
             transmitter=_or_none(dice, dice.below(network.neurons, slots)),
             modulator=_or_none(dice, dice.below(network.neurons, slots), network.learns),
-            weight=_varied(dice, genome.weight, dice.uniform(slots, -1, 1), noise),
+            weight=varied(dice, genome.weight, dice.uniform(slots, -1, 1), noise),
         )
         genome = jax.tree.map(lambda new, old: jnp.where(dice.coin(rate, old.shape), new, old), redrawn, genome)
 
         def add_one(iteration: Array, genome: Genome) -> Genome:
             fork = dice.fork(iteration)
             slot = fork.among(~genome.active)
-            return _with_connection(genome, slot, _new_connection(network, fork), ~xla.get(genome.active, slot))
+            return with_connection(genome, slot, _new_connection(network, fork), ~xla.get(genome.active, slot))
 
         def remove_one(iteration: Array, active: Array) -> Array:
             return xla.put(active, dice.fork(iteration).among(active), False)
@@ -90,7 +94,7 @@ def paper_mutation(
         active = loops.fori_loop(0, dice.successes(remove), remove_one, genome.active)
         return genome._replace(active=active & in_order(genome))
 
-    return _finished(network, mutate)
+    return finished(network, mutate)
 
 
 class Edits(Settings):
@@ -130,9 +134,6 @@ def small_edits(
         draw = dice.below(limit - silent)
         return jnp.where(draw == 0, ROLE_PREDICTOR, draw - 1 + FIRST_MENTAL + 2 * network.mental_bits)
 
-    def value(dice: Dice) -> Array:
-        return jnp.where(dice.coin(round_values), dice.below(5).astype(jnp.float32) / 2 - 1, dice.uniform((), -1, 1))
-
     def edit(dice: Dice, genome: Genome) -> Genome:
         drawn = dice.weighted(list(edits.model_dump().values()))
         kind = {name: drawn == index for index, name in enumerate(Edits.model_fields)}
@@ -147,16 +148,16 @@ def small_edits(
         pre = jnp.where(redraws[1], source(dice, post), pre)
         transmitter = jnp.where(redraws[2], _or_none(dice, source(dice, post)), transmitter)
         modulator = jnp.where(redraws[3], _or_none(dice, source(dice, network.neurons), network.learns), modulator)
-        fresh = value(dice)
-        weight = jnp.where(kind["add"], fresh, jnp.where(kind["weight"], _varied(dice, weight, fresh, noise), weight))
+        fresh = new_value(dice, round_values)
+        weight = jnp.where(kind["add"], fresh, jnp.where(kind["weight"], varied(dice, weight, fresh, noise), weight))
         grows = kind["add"] | kind["duplicate"]
         applies = (exists | kind["add"]) & ~(grows & xla.get(genome.active, free))
         connection = (~kind["delete"], pre, post, transmitter, modulator, weight)
-        genome = _with_connection(genome, jnp.where(grows, free, old), connection, applies)
+        genome = with_connection(genome, jnp.where(grows, free, old), connection, applies)
 
         neuron = dice.below(network.computed)
         bias, is_step = xla.get(genome[:2], neuron)
-        genes = (jnp.where(kind["bias"], _varied(dice, bias, fresh, noise), bias), is_step ^ kind["function"])
+        genes = (jnp.where(kind["bias"], varied(dice, bias, fresh, noise), bias), is_step ^ kind["function"])
         return Genome._make(xla.put(genome[:2], neuron, genes) + genome[2:])
 
     def mutate(key: Array, genome: Genome) -> Genome:
@@ -166,7 +167,7 @@ def small_edits(
             return genome
         return _swap_hidden(network, genome, network.first_hidden + dice.below(network.hidden - 1), dice.coin(swap))
 
-    return _finished(network, mutate)
+    return finished(network, mutate)
 
 
 def _swap_hidden(network: Network, genome: Genome, first: Array, wanted: Array) -> Genome:
@@ -183,5 +184,5 @@ def _swap_hidden(network: Network, genome: Genome, first: Array, wanted: Array) 
     )
 
 
-def _finished(network: Network, mutate: Mutate) -> Mutate:
+def finished(network: Network, mutate: Mutate) -> Mutate:
     return jax.jit(lambda key, genome: looped(mutate)(key, checked(network, genome, 0)))

@@ -21,6 +21,7 @@ from evorep.social.pruning import is_plastic, prune
 from evorep.social.task import Episodes, Observation, Table, Task
 
 MARGIN_LIMIT = 0.5
+SHORTFALL_LIMIT = 3.0
 FAR_BELOW = 1e6  # masks an output by arithmetic, since a choice would compile to branches
 BATCHED_VALUES = 2**27  # the plain schedule takes as many genomes at once as keep its arrays below this size
 
@@ -36,6 +37,8 @@ class Scores(NamedTuple):
         connections: how many the genome has; `live_connections` can reach an output, and of those
             `plastic_connections` can change.
         valid: whether the genome's genes are all in range.
+        shortfall: by how much the right output fails to lead each other one by 1, clipped at 3, squared, summed over
+            the others, and averaged over the scored steps, of which the unpredictable ones count as 0.
     """
 
     accuracy: Float[Array, "*genomes"]
@@ -46,6 +49,7 @@ class Scores(NamedTuple):
     live_connections: Int[Array, "*genomes"]
     plastic_connections: Int[Array, "*genomes"]
     valid: Bool[Array, "*genomes"]
+    shortfall: Float[Array, "*genomes"]
 
 
 class AgentScores(NamedTuple):
@@ -53,15 +57,17 @@ class AgentScores(NamedTuple):
     performance: Array
 
 
-def _tally(outputs: Array, action: Array, predictable: Array) -> tuple[Array, Array, Array]:
-    """Hits, hits on predictable steps and margins, from (actions, ...) outputs."""
+def _tally(outputs: Array, action: Array, predictable: Array) -> tuple[Array, ...]:
+    """Hits, hits on predictable steps, margins and shortfalls, from (actions, ...) outputs."""
     hit = equations.decide(outputs) == action
     is_right = [(action == index).astype(jnp.float32) for index in range(len(outputs))]
     right = sum(output * flag for output, flag in zip(outputs, is_right, strict=True))
-    others = (output - FAR_BELOW * flag for output, flag in zip(outputs, is_right, strict=True))
+    others = [output - FAR_BELOW * flag for output, flag in zip(outputs, is_right, strict=True)]
     rival = functools.reduce(lambda a, b: jnp.where(a > b, a, b), others)
     margin = xla.clip(right - rival, -MARGIN_LIMIT, MARGIN_LIMIT)
-    return hit.astype(jnp.float32), (hit & predictable).astype(jnp.float32), margin
+    shortfall = sum(xla.clip(1 + other - right, 0, SHORTFALL_LIMIT) ** 2 for other in others)
+    hits, is_sure = hit.astype(jnp.float32), predictable.astype(jnp.float32)
+    return hits, hits * is_sure, margin, shortfall * is_sure
 
 
 def _totals(judged: Sequence[Array], pruned: Genome, episodes: Episodes, total: Callable) -> tuple[Array, ...]:
@@ -123,7 +129,7 @@ def score(
         )
     wanted = jnp.ones(count(genomes), bool) if wanted is None else wanted
     totals = _tuned_totals if xla.is_tuned(schedule) else _batched_totals
-    hits, sure_hits, margins, by_round, live, plastic = totals(network, genomes, episodes, wanted)
+    hits, sure_hits, margins, shortfalls, by_round, live, plastic = totals(network, genomes, episodes, wanted)
     scored = episodes.predictable[:, episodes.first_scored_round :]
     return Scores(
         accuracy=hits / scored.size,
@@ -134,6 +140,7 @@ def score(
         live_connections=live,
         plastic_connections=plastic,
         valid=is_valid(genomes, network),
+        shortfall=shortfalls / scored.size,
     )
 
 
