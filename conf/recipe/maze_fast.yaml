@@ -1,4 +1,4 @@
-version: 1
+version: 2
 population: 100
 selection:
   _target_: evorep.evolution.groups
@@ -17,5 +17,5 @@ fitness:
   connections: -0.004
 race:
   - {after: 0.25, keep: 0.2}
-patience: 200
+patience: 50
 curriculum: true

@@ -11,6 +11,8 @@ task:
   sub_steps: null
   grids: 6                # at most
   connections: 24         # at most, between grids
+  lag: true               # false evolves without connections within grids
+  modulation: true        # false evolves without plasticity
   mazes: 64               # per generation
   blockages: true         # false evolves in open mazes alone, as a control
   stop_at: 0.99           # ends the run at this mean success on validation mazes; null never does

@@ -1,5 +1,5 @@
 # @package _global_
-generations: 8000
+generations: 3000
 
 task:
   _target_: evorep.social.Social
@@ -10,6 +10,7 @@ task:
   actions: 4
   hidden: 24
   connections: 200      # at most
+  transmitters: true    # false evolves without them
   rule: paper           # or the import path of a plasticity rule
   flip_probability: 1.0
   rounds: 9             # second order

@@ -104,7 +104,8 @@ class Loop:
         review, old, now, score = self.stage.review, state.archive, state.generation, score.astype(jnp.float32)
         assert review is not None
         genome, top = choose(score >= old.score, (best, score), (old.genome, old.score))
-        attempt_score, last_gain = choose(score > old.attempt_score + review.gain, (score, now), old[4:])
+        gain = jnp.minimum(review.gain, (review.goal - old.attempt_score) / 4)
+        attempt_score, last_gain = choose(score > old.attempt_score + gain, (score, now), old[4:])
         going_on = state._replace(
             archive=Archive(genome, top, old.restarts, old.attempt_start, attempt_score, last_gain)
         )

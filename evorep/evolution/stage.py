@@ -23,6 +23,7 @@ class Review(NamedTuple):
         validate: `validate(key, genome, context) -> score`, using `episodes` episodes.
         goal: the stage ends at the first review that reaches this score.
         patience: an attempt starts again from new founders after this many generations without a `gain` in score.
+            Near the goal, a quarter of the way to it is gain enough.
     """
 
     every: int

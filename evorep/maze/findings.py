@@ -16,7 +16,7 @@ from evorep.maze.circuits import second_order_circuits
 from evorep.maze.generator import generate
 from evorep.maze.genome import FIRST_HIDDEN, KINDS, LOCAL, WORLD, Genome, Network, is_between_grids
 from evorep.maze.genome_file import Specimen
-from evorep.maze.map_match import map_match
+from evorep.maze.map_match import activation_peak, map_match
 from evorep.maze.pruning import prune
 from evorep.maze.scoring import Trace
 from evorep.maze.task import Episodes, Task
@@ -138,6 +138,13 @@ def _map_matches(key: Array, subject: Subject, traces: Trace) -> dict[int, dict[
     return matches
 
 
+def _peaks(subject: Subject, traces: Trace, grid: int) -> dict[str, float]:
+    """Where the grid is most active as the agent sets out for the goal, averaged over the traced mazes."""
+    setting_out = traces.activations[:, subject.task.exploration, grid]
+    peaks = [activation_peak(*each) for each in zip(setting_out, subject.mazes.open, subject.mazes.goal, strict=False)]
+    return {name: plain(np.mean([peak[name] for peak in peaks])) for name in peaks[0]}
+
+
 def analyze(key: Array, subject: Subject) -> Findings:
     genome, names = subject.specimen.genome, subject.specimen.node_names
     with side_by_side() as pool:
@@ -153,6 +160,7 @@ def analyze(key: Array, subject: Subject) -> Findings:
         "map_match": 0.5 if best is None else matches[best]["own_maze"],
         "map_match_control": 0.5 if best is None else matches[best]["other_maze"],
         "map_match_by_grid": [{"grid": names[FIRST_HIDDEN + grid]} | match for grid, match in matches.items()],
+        "activation_peak": {} if best is None else _peaks(subject, tracing.result(), best),
         "circuits": {name: bool(pairs) for name, pairs in circuits.items()},
         "essential_circuits": essential,
         "lesions": lesions,
@@ -172,6 +180,13 @@ def _tables(subject: Subject, values: dict[str, Any]) -> list[Table]:
             or [["no world-sized grid diffuses", 0.5, 0.5]],
             "The AUC with which local efficacies, after exploring, tell open passages from walls: 1 is a perfect map, "
             "0.5 none.",
+        ),
+        Table(
+            "Where the best map's activation peaks",
+            ["place", "share of mazes"],
+            [[_words(name).replace("t split", "T-split"), share] for name, share in values["activation_peak"].items()]
+            or [["there is no map", ""]],
+            "As the agent sets out for the goal. In the paper's solution it peaks at the T-splits.",
         ),
         Table(
             "Second order circuits",

@@ -5,7 +5,7 @@ from typing import Annotated, NamedTuple
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
-from pydantic import Field
+from pydantic import Field, StrictBool
 
 from evorep.batching import conformed
 from evorep.settings import InputError, Settings
@@ -26,10 +26,13 @@ class Network(Settings):
     Attributes:
         grids: the most hidden grids.
         connections: the most connections between grids. Each hidden grid may also have two within itself.
+        lag, modulation: False keeps mutation from making connections within grids, or plastic and modulatory ones.
     """
 
     grids: Annotated[int, Field(ge=1, le=24, strict=True)] = 6
     connections: Annotated[int, Field(ge=2, le=500, strict=True)] = 24
+    lag: StrictBool = True
+    modulation: StrictBool = True
 
     @property
     def first_output(self) -> int:

@@ -151,7 +151,7 @@ def to_document(specimen: Specimen) -> Document:
         "model": "maze",
         "version": 1,
         "world": specimen.world,
-        **({} if network == Network() else {"limits": network.model_dump()}),
+        **({} if network == Network() else {"limits": network.model_dump(include={"grids", "connections"})}),
         "grids": [
             {"name": names[FIRST_HIDDEN + grid], "size": specimen.world if size == WORLD else int(size)}
             for grid, size in enumerate(genome.size)

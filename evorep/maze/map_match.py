@@ -3,6 +3,8 @@
 import numpy as np
 from jaxtyping import ArrayLike
 
+from evorep.maze.world import DIRECTIONS
+
 NORTH, EAST, SOUTH, WEST = range(4)
 
 
@@ -22,3 +24,18 @@ def map_match(local: ArrayLike, is_open: ArrayLike) -> float:
     efficacy = np.concatenate([edges.ravel() for edges in edge_efficacies(local)])
     leads = np.sign(efficacy[open_ends == 2, None] - efficacy[None, open_ends == 1])
     return float(leads.mean() + 1) / 2 if leads.size else float("nan")
+
+
+def activation_peak(activations: ArrayLike, is_open: ArrayLike, goal: int) -> dict[str, float]:
+    """Whether the most strongly activated open cell is a T-split, and whether it is the goal. Ties share the credit.
+
+    `t_split_by_chance` is the share of open cells that are T-splits.
+    """
+    cells, strength = np.asarray(is_open), np.abs(np.asarray(activations))
+    ways = sum(np.roll(np.pad(cells, 1), step, (0, 1))[1:-1, 1:-1] for step in DIRECTIONS)
+    is_t_split, is_peak = np.asarray(ways) >= 3, cells & (strength == strength[cells].max())
+    return {
+        "t_split": float(is_t_split[is_peak].mean()),
+        "goal": float(is_peak.ravel()[goal] / is_peak.sum()),
+        "t_split_by_chance": float(is_t_split[cells].mean()),
+    }

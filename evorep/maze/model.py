@@ -15,7 +15,7 @@ from evorep.files import Document
 from evorep.maze import curriculum, genome_file, trials
 from evorep.maze.drawing import read_maze
 from evorep.maze.generator import generate
-from evorep.maze.genome import Genome, Network
+from evorep.maze.genome import Genome, Network, empty_genome
 from evorep.maze.genome_file import Specimen
 from evorep.maze.mutation import grid_edits, random_genome
 from evorep.maze.scoring import score
@@ -58,7 +58,7 @@ class Maze(Model, Task, Network):
 
     @property
     def network(self) -> Network:
-        return Network(grids=self.grids, connections=self.connections)
+        return Network(**{name: getattr(self, name) for name in Network.model_fields})
 
     @property
     def task(self) -> Task:
@@ -84,21 +84,19 @@ class Maze(Model, Task, Network):
         return measured[: 3 if self.blockages else 1].mean()
 
     def stages(self, recipe: Recipe, generations: int) -> list[Stage]:
-        task, network = self.task, self.network
+        task, network, drawn = self.task, self.network, self.mazes * recipe.repeats
         weigh = recipe.weigh(
             ("success", "progress", "coverage", "connections", "live_connections", "plastic_connections")
         )
 
         def found(key: Array, context: Context) -> Genome:
-            return (
-                Genome(*(context[name] for name in Genome._fields))
-                if "weight" in context
-                else random_genome(key, network)
-            )
+            if "weight" in context:
+                return Genome(*(context[name] for name in Genome._fields))
+            return empty_genome(network) if recipe.blank_founders else random_genome(key, network)
 
         def sample(key: Array, context: Context, age: Array) -> Episodes:
             draw_key, lesson_key, noise_key = jax.random.split(key, 3)
-            mazes, conditions = draw(draw_key, _pool(context, "training"), self.mazes)
+            mazes, conditions = draw(draw_key, _pool(context, "training"), drawn)
             if recipe.curriculum:
                 mazes, conditions = curriculum.eased(lesson_key, mazes, conditions, context, age)
             return task.begin(noise_key, mazes, conditions * self.blockages)
@@ -123,7 +121,7 @@ class Maze(Model, Task, Network):
             name="maze",
             generations=generations,
             population=recipe.population,
-            episodes=self.mazes,
+            episodes=drawn,
             search=recipe.search(network, grid_edits),
             found=found,
             sample=sample,
@@ -133,7 +131,7 @@ class Maze(Model, Task, Network):
             race=recipe.race,
             review=review,
             begin=self._begin,
-            bytes_needed=recipe.population * (320 * network.slots + 64 * self.mazes) + 128 * self.mazes * self.world**2,
+            bytes_needed=recipe.population * (320 * network.slots + 64 * drawn) + 128 * drawn * self.world**2,
         )
         return [stage]
 

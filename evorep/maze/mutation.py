@@ -205,6 +205,11 @@ def grid_edits(network: Network, again: Annotated[float, Field(ge=0, le=0.95, st
         genome = loops.fori_loop(
             0, 1 + dice.successes(again), lambda index, old: _operate(dice.fork(index), old), genome
         )
+        if not network.lag:
+            genome = genome._replace(active=is_between_grids(genome))
+        if not network.modulation:
+            kind = jnp.where(genome.kind == MODULATORY, ACTIVATORY, genome.kind)
+            genome = genome._replace(kind=kind, factors=jnp.zeros_like(genome.factors))
         return _without_loose_grids(genome)
 
     each = looped(mutate)

@@ -30,10 +30,12 @@ class Network(Sizes):
     Attributes:
         rule: "paper", or the import path of a function marked with `plasticity_rule`.
         learns: False for the A0 stage's networks, which have no action inputs and no modulators.
+        transmitters: False keeps founders and mutations from making any.
     """
 
     rule: str = "paper"
     learns: bool = True
+    transmitters: bool = True
 
     @property
     def mental_states(self) -> int:

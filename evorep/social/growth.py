@@ -87,7 +87,8 @@ def wired_edits(
             (shown, output(dice), environment(dice), NONE, fresh),
         )
         added = [(adds_unit, genes) for genes in unit] + [(kind["add"], (pre, post, gate(dice, pre), NONE, fresh))]
-        for wanted, genes in added:
+        for wanted, (source, target, transmitter, *rest) in added:
+            genes = (source, target, transmitter if network.transmitters else NONE, *rest)
             slot = dice.among(~genome.active)
             genome = with_connection(genome, slot, (True, *genes), wanted & ~xla.get(genome.active, slot))
 

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from pydantic import Field
+from pydantic import Field, StrictBool
 
 from evorep.batching import repeat, take
 from evorep.evolution import Context, Recipe, Stage
@@ -47,6 +47,7 @@ class Social(Model, Task, Sizes):
 
     partner: str = "paper4"
     rule: str = "paper"
+    transmitters: StrictBool = True
     lifetimes: Count = 1
     base_hidden: Annotated[int, Field(ge=0, strict=True)] = 12
     base_connections: Count = 100
@@ -55,7 +56,7 @@ class Social(Model, Task, Sizes):
 
     @property
     def network(self) -> Network:
-        return Network(**{name: getattr(self, name) for name in Sizes.model_fields}, rule=self.rule)
+        return Network(**{name: getattr(self, name) for name in (*Sizes.model_fields, "rule", "transmitters")})
 
     @property
     def base_network(self) -> Network:
@@ -199,7 +200,7 @@ class Social(Model, Task, Sizes):
     @classmethod
     def settings_of(cls, document: Document) -> dict[str, Any]:
         network = genome_file.from_document(document).network
-        return network.model_dump(exclude={"learns"}) | {"partner": "file"}
+        return network.model_dump(exclude={"learns", "transmitters"}) | {"partner": "file"}
 
     def _specimen(self, key: Array, document: Document) -> Specimen:
         stored = genome_file.from_document(document)

@@ -22,7 +22,7 @@ Often = Annotated[float, Field(ge=0, strict=True)]
 Connection = tuple[Array, ...]  # the genes from `active` to `weight`
 
 
-def _or_none(dice: Dice, neuron: Array, allowed: bool = True) -> Array:
+def _or_none(dice: Dice, neuron: Array, allowed: bool) -> Array:
     return jnp.where(dice.coin(0.5, neuron.shape) & allowed, neuron, NONE)
 
 
@@ -32,7 +32,7 @@ def _any_output(network: Network, dice: Dice, shape: Shape) -> Array:
 
 def _new_connection(network: Network, dice: Dice, shape: Shape = ()) -> Connection:
     output = _any_output(network, dice, shape)
-    transmitter = _or_none(dice, dice.below(output, shape))
+    transmitter = _or_none(dice, dice.below(output, shape), network.transmitters)
     modulator = _or_none(dice, dice.below(network.neurons, shape), network.learns)
     return jnp.ones(shape, bool), dice.below(output, shape), output, transmitter, modulator, dice.uniform(shape, -1, 1)
 
@@ -76,7 +76,7 @@ def paper_mutation(
             active=genome.active,
             input=dice.below(network.neurons, slots),
             output=_any_output(network, dice, slots),
-            transmitter=_or_none(dice, dice.below(network.neurons, slots)),
+            transmitter=_or_none(dice, dice.below(network.neurons, slots), network.transmitters),
             modulator=_or_none(dice, dice.below(network.neurons, slots), network.learns),
             weight=varied(dice, genome.weight, dice.uniform(slots, -1, 1), noise),
         )
@@ -146,7 +146,7 @@ def small_edits(
         lowest = jnp.maximum(jnp.where(kind["add"], 0, jnp.maximum(pre, transmitter) + 1), network.first_hidden)
         post = jnp.where(redraws[0], lowest + dice.below(network.neurons - lowest), post)
         pre = jnp.where(redraws[1], source(dice, post), pre)
-        transmitter = jnp.where(redraws[2], _or_none(dice, source(dice, post)), transmitter)
+        transmitter = jnp.where(redraws[2], _or_none(dice, source(dice, post), network.transmitters), transmitter)
         modulator = jnp.where(redraws[3], _or_none(dice, source(dice, network.neurons), network.learns), modulator)
         fresh = new_value(dice, round_values)
         weight = jnp.where(kind["add"], fresh, jnp.where(kind["weight"], varied(dice, weight, fresh, noise), weight))
