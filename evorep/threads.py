@@ -5,6 +5,8 @@ from typing import Any
 
 import jax
 
+THREADS = 2  # each compilation takes some 300 MB, and uses several cores itself
+
 
 def on_cpu() -> Any:
     """A context in which JAX computes on the first CPU device."""
@@ -14,4 +16,4 @@ def on_cpu() -> Any:
 def side_by_side() -> ThreadPoolExecutor:
     """Threads that keep the caller's default device. Analyses take longer to compile than to run, so this pays."""
     device = jax.default_device.value
-    return ThreadPoolExecutor(initializer=lambda: jax.default_device(device).__enter__())
+    return ThreadPoolExecutor(THREADS, initializer=lambda: jax.default_device(device).__enter__())

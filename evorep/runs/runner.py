@@ -72,13 +72,7 @@ class Runner:
         self.display.update(label, runs[0].generation, loop.stage.generations, None, {})
         for run in runs:
             run.rewind_metrics()
-        fresh = [run for run in runs if run.state is None]
-        self._start(placement, fresh)
-        with ThreadPoolExecutor(1) as pool:
-            # A call of no generations compiles the loop, side by side with the first measurement.
-            compiling = pool.submit(placement.advance, [run.state for run in runs], [np.int32(0)] * len(runs))
-            self._log(placement, fresh)
-            compiling.result()
+        self._start(placement, runs)
         for run in runs:
             run.save()
 
@@ -103,12 +97,20 @@ class Runner:
         self.display.close(label)
 
     def _start(self, placement: Placement, runs: list[Run]) -> None:
-        if not runs:
-            return
-        begin = placement.loop.stage.begin
-        contexts = [run.context if run.header.stage else begin(run.context, None) for run in runs]
-        for run, state in zip(runs, placement.start([np.uint32(run.seed) for run in runs], contexts), strict=True):
-            run.state = state
+        """Founds and measures the runs that are new, while the loop compiles."""
+        loop, fresh = placement.loop, [run for run in runs if run.state is None]
+        contexts = [run.context if run.header.stage else loop.stage.begin(run.context, None) for run in fresh]
+        shapes = jax.eval_shape(loop.start, np.uint32(0), contexts[0]) if fresh else runs[0].state
+        blank = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes)
+        with ThreadPoolExecutor(1) as pool:
+            compiling = pool.submit(placement.advance, [blank], [np.int32(0)])  # a call of no generations
+            if fresh:
+                for run, state in zip(
+                    fresh, placement.start([np.uint32(x.seed) for x in fresh], contexts), strict=True
+                ):
+                    run.state = state
+                self._log(placement, fresh)
+            compiling.result()
 
     def _advance(self, placement: Placement, runs: list[Run], chunk: int) -> float:
         """Evolves up to `chunk` generations, stopping at reviews and log rows. Returns the seconds for each."""

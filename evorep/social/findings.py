@@ -1,5 +1,7 @@
 """What `evaluate` and `analyze` say of a social genome."""
 
+from collections.abc import Iterator
+from concurrent.futures import Executor
 from functools import partial
 from typing import Any
 
@@ -71,10 +73,17 @@ def _score_everyone(key: Array, genome: Genome, partner: tasks.Table, network: N
 
 
 def evaluate(key: Array, specimen: Specimen, task: Task) -> Findings:
-    network, genome, partner = specimen
     with side_by_side() as pool:
-        scored = pool.map(partial(_score_everyone, key, genome, partner, network), _each_order(task).values())
-        by_order = dict(zip(ORDERS, map(plain, scored), strict=True))
+        return _prediction(task, _start_scoring(pool, key, specimen, task))
+
+
+def _start_scoring(pool: Executor, key: Array, specimen: Specimen, task: Task) -> Iterator[dict[str, Any]]:
+    network, genome, partner = specimen
+    return pool.map(partial(_score_everyone, key, genome, partner, network), _each_order(task).values())
+
+
+def _prediction(task: Task, scored: Iterator[dict[str, Any]]) -> Findings:
+    by_order = dict(zip(ORDERS, map(plain, scored), strict=True))
     own = by_order[str(task.order)]
     everyone = {"this network": list(by_order.values())}
     everyone |= {label: [scores["baselines"][name] for scores in by_order.values()] for name, label in LABELS.items()}
@@ -147,13 +156,14 @@ def analyze(key: Array, specimen: Specimen, task: Task) -> Findings:
     network, genome, partner = specimen
     keys = jax.random.split(jax.random.fold_in(key, 2**30), 3)
     with side_by_side() as pool:
-        scoring_job = pool.submit(evaluate, key, specimen, task)
+        scoring_job = _start_scoring(pool, key, specimen, task)
         circuit_job = pool.submit(_circuit, keys[0], specimen, task)
         learning_job = pool.submit(_second_order, keys[1], genome, partner, network, task.flip_probability)
         measured = dict(
             zip(ORDERS, pool.map(partial(_representation, keys[2], specimen), _each_order(task).values()), strict=True)
         )
-    scored, (wiring, core), learning = scoring_job.result(), circuit_job.result(), plain(learning_job.result())
+    scored = _prediction(task, scoring_job)
+    (wiring, core), learning = circuit_job.result(), plain(learning_job.result())
     by_order = {order: scored.values["by_order"][order] | measured[order][0] for order in ORDERS}
     values = by_order[str(task.order)] | {"by_order": by_order, "second_order_learning": learning, "circuit": wiring}
     tables = [

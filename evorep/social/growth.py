@@ -1,7 +1,5 @@
 """The fast search's mutation, which grows a network from nothing by adding parts that arrive already wired in."""
 
-import functools
-
 import jax.numpy as jnp
 from jax import Array
 from pydantic import validate_call
@@ -11,6 +9,7 @@ from evorep.dice import Dice
 from evorep.settings import InputError, Settings, Share
 from evorep.social.genome import NONE, ROLE_PREDICTOR, Genome, Network
 from evorep.social.mutation import Chance, Mutate, Often, Positive, finished, new_value, varied, with_connection
+from evorep.social.pruning import is_connected
 
 
 class Growth(Settings):
@@ -70,8 +69,7 @@ def wired_edits(
     def edit(dice: Dice, genome: Genome) -> Genome:
         drawn = dice.weighted(list(edits.model_dump().values()))
         kind = {name: drawn == index for index, name in enumerate(Growth.model_fields)}
-        touches = functools.reduce(jnp.logical_or, [end[None] == hidden[:, None] for end in genome[3:7]])
-        is_touched, is_hidden = (touches & genome.active[None]).any(1), hidden < network.first_output
+        is_touched, is_hidden = is_connected(genome, network, hidden), hidden < network.first_output
         in_use, is_free = is_touched & is_hidden, ~is_touched & is_hidden
         # The lowest free neuron shows the weight and the highest modulates it, so any modulator can read any weight.
         shown = jnp.where(is_free, hidden, network.first_output).min()
