@@ -1,5 +1,8 @@
 """The fast search's mutation, which grows a network from nothing by adding parts that arrive already wired in."""
 
+from functools import partial
+from typing import Any
+
 import jax.numpy as jnp
 from jax import Array
 from pydantic import validate_call
@@ -66,6 +69,11 @@ def wired_edits(
         other_kind = jnp.where(pre < network.first_action, action(dice), environment(dice))
         return jnp.where(dice.coin(gated), jnp.where(pre < network.first_hidden, other_kind, sense(dice)), NONE)
 
+    def connect(dice: Dice, genes: tuple[Any, ...], _: Array, genome: Genome) -> Genome:
+        slot, (pre, post, transmitter, *rest) = dice.among(~genome.active), genes
+        connection = (True, pre, post, transmitter if network.transmitters else NONE, *rest)
+        return with_connection(genome, slot, connection, ~xla.get(genome.active, slot))
+
     def edit(dice: Dice, genome: Genome) -> Genome:
         drawn = dice.weighted(list(edits.model_dump().values()))
         kind = {name: drawn == index for index, name in enumerate(Growth.model_fields)}
@@ -85,10 +93,8 @@ def wired_edits(
             (shown, output(dice), environment(dice), NONE, fresh),
         )
         added = [(adds_unit, genes) for genes in unit] + [(kind["add"], (pre, post, gate(dice, pre), NONE, fresh))]
-        for wanted, (source, target, transmitter, *rest) in added:
-            genes = (source, target, transmitter if network.transmitters else NONE, *rest)
-            slot = dice.among(~genome.active)
-            genome = with_connection(genome, slot, (True, *genes), wanted & ~xla.get(genome.active, slot))
+        for wanted, genes in added:
+            genome = loops.fori_loop(0, wanted.astype(jnp.int32), partial(connect, dice, genes), genome)
 
         slot = dice.among(genome.active)
         exists, weight = xla.get((genome.active, genome.weight), slot)
