@@ -6,6 +6,7 @@ The models are in `evorep.social` and `evorep.maze`, the searches in `evorep.evo
 from evorep import evolution, maze, social
 from evorep.agent import Agent
 from evorep.batching import repeat, take
+from evorep.files import champion
 from evorep.model import Findings, Model, Picture, Table
 from evorep.settings import InputError
 
@@ -16,6 +17,7 @@ __all__ = [
     "Model",
     "Picture",
     "Table",
+    "champion",
     "evolution",
     "maze",
     "repeat",

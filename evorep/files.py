@@ -11,6 +11,14 @@ from evorep.settings import InputError
 
 Document = dict[str, Any]
 LARGEST_INPUT_BYTES = 20 * 2**20
+CHAMPIONS = ("best-first-order", "best-second-order", "best-maze")
+
+
+def champion(name: str) -> Path:
+    """The genome file of an evolved network that comes with the package."""
+    if name not in CHAMPIONS:
+        raise InputError(f"there is no champion {name!r}; there are {', '.join(CHAMPIONS)}")
+    return Path(__file__).parent / "champions" / f"{name}.json"
 
 
 def read_text(path: str | Path) -> str:

@@ -1,6 +1,6 @@
-"""Keeps the small results of a sweep: python experiments/collect.py SWEEP_FOLDER experiments/results/NAME
+"""Keeps the small results of a sweep: python experiments/collect.py SWEEP_FOLDER... experiments/results/NAME
 
-Copies each run's champion, the sweep's curves, and a table of the headline scores.
+Copies each run's champion, the sweep's curves, a row of scores for each run, and the report's statistics.
 """
 
 import csv
@@ -10,17 +10,25 @@ from pathlib import Path
 
 from evorep.runs import records, report, statistics
 
+MORE = ("mean_success", "activation_peak.", "essential_circuits.", "circuit.", "second_order_learning.network.")
+
 *sources, target = map(Path, sys.argv[1:])
-report.write_report(sources)
 runs = records.collect(sources)
+tables = [*report.write_report(sources), *statistics.correlations(runs)]
 keys = list(dict.fromkeys([*records.swept_keys(runs), "seed"]))
 columns = ["status", "generations", "episodes", *statistics.headline(runs).values()]
-target.mkdir(parents=True, exist_ok=True)
+columns += {name: None for run in runs for name in run.values if name.startswith(MORE)}
+(target / "champions").mkdir(parents=True, exist_ok=True)
 with (target / "runs.csv").open("w", newline="") as file:
     table = csv.writer(file, lineterminator="\n")
     table.writerow([*keys, *columns])
     for run in sorted(runs, key=lambda run: [run.config[key] for key in keys]):
-        table.writerow([*(run.config[key] for key in keys), *(run.values.get(name) for name in columns)])
-        name = "-".join(f"{key.split('.')[-1]}{run.config[key]}" for key in keys)
-        shutil.copy(run.folder / "champion.json", target / f"{name}.json")
+        table.writerow([*(run.config[key] for key in keys), *(report.cell(run.values.get(name)) for name in columns)])
+        name = "-".join(f"{key.split('.')[-1]}={run.config[key]}" for key in keys)
+        if run.status == "finished":
+            shutil.copy(run.folder / "champion.json", target / "champions" / f"{name}.json")
+with (target / "statistics.md").open("w") as file:
+    for title, header, rows, note in tables:
+        lines = [f"| {' | '.join(map(report.cell, row))} |" for row in (header, ["---"] * len(header), *rows)]
+        print(f"## {title}", "\n".join(lines), *filter(None, [note]), sep="\n\n", end="\n\n", file=file)
 shutil.copy(sources[0] / "figures" / "sweep-curves.png", target / "curves.png")

@@ -81,7 +81,7 @@ def test_a_maze_run_stops_when_solved_and_shows_its_map(evorep, tmp_path):
     assert (tmp_path / "r/report.html").read_text().count("data:image/") == 4
 
     (tmp_path / "m.txt").write_text("#...#\n#.#.#\nS.A.G\n")
-    status, out, _ = evorep("evaluate", FIXTURES / "maze-witness.json", "task.drawing=m.txt", "--json")
+    status, out, _ = evorep("evaluate", "best-maze", "task.drawing=m.txt", "--json")
     assert status == 0 and json.loads(out)["success"] == {"open": 1, "short_blocked": 1}
 
 
@@ -100,7 +100,7 @@ def test_a_maze_run_stops_when_solved_and_shows_its_map(evorep, tmp_path):
         ("run task.flip_probability=nan", "task.flip_probability"),
         ("run generations=-1", "generations"),
         ("run generations=1e5", "generations"),
-        ("run search.population=100", "multiple"),
+        ("run search=paper search.population=100", "multiple"),
         ("run task.partner=missing.csv", "missing.csv"),
         ("run task.partner=own", "init="),
         ("run task.mental_bits=5", "task.partner=random"),
@@ -137,7 +137,7 @@ def test_the_task_files_list_every_setting_with_its_default(name, model):
 
 @pytest.mark.parametrize(
     ("name", "jobs", "episodes"),
-    [("paper_social", 10, 1536e6), ("hypothesis", 10, None), ("best_social", 1, 256e6), ("paper_maze", 1, None)],
+    [("paper_social", 10, 1536e6), ("hypothesis", 10, None), ("best_social", 1, 9_856_000), ("paper_maze", 1, None)],
 )
 def test_presets_compose(evorep, monkeypatch, name, jobs, episodes):
     configs = []

@@ -74,7 +74,8 @@ def test_mutation_search_and_analysis_keep_their_types_under_x64(key):
         for genome, mutate in (
             (social.random_genome(key), social.small_edits(NETWORK)),
             (GENOME, social.paper_mutation(NETWORK)),
-            (maze.genome.empty_genome(), maze.grid_edits(maze.Network())),
+            (GENOME, social.wired_edits(NETWORK)),
+            (maze.genome.empty_genome(), maze.grid_edits(maze.Network(), modulate=True)),
         ):
             search = groups(mutate)
             state = search.init(key, repeat(genome, 16))

@@ -1,8 +1,7 @@
 # @package _global_
-# One second order run of the fast search, on 256 million episodes: a sixth of the paper's.
+# One second order run of the fast search, on ten million episodes. The paper's takes 1,536 million.
 defaults:
   - override /task: social
   - override /search: fast
 
-generations: 100000
-log_every: 500
+generations: 7000

@@ -10,12 +10,14 @@ selection:
 mutation:
   _target_: evorep.maze.grid_edits
   again: 0.4
+  large: 0.8
+  modulate: true
 fitness:
   success: 1.0
   progress: 1.0
   coverage: 1.0
   connections: -0.004
 race:
-  - {after: 0.25, keep: 0.2}
-patience: 50
+  - {after: 0.25, keep: 0.12}
+patience: 75
 curriculum: true

@@ -1,13 +1,14 @@
 """Mutation of grid networks: nine operators, with new grids arriving already wired in."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Annotated
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from pydantic import Field, validate_call
+from pydantic import Field, StrictBool, validate_call
 
 from evorep import loops, xla
 from evorep.batching import choose, conformed, looped
@@ -25,6 +26,7 @@ from evorep.maze.genome import (
     network_of,
 )
 from evorep.maze.pruning import grids_at, is_in
+from evorep.settings import Share
 
 Mutate = Callable[[Array, Genome], Genome]
 Genes = tuple[Array, Array, Array, Array]  # weight, factors, rate and initial
@@ -44,8 +46,9 @@ def _new_genes(dice: Dice, is_within: bool) -> Genes:
     return dice.uniform((), 0 if is_within else -2, 2), *_new_rule(dice, 0.5 if is_within else 0.1)
 
 
-def _new_size(dice: Dice) -> Array:
-    return xla.get(jnp.array([1, 3, WORLD, WORLD], jnp.int32), dice.below(4))
+def _new_size(dice: Dice, large: float) -> Array:
+    draw = dice.uniform()
+    return jnp.where(draw >= 1 - large, WORLD, jnp.where(draw < (1 - large) / 2, 1, 3)).astype(jnp.int32)
 
 
 def _any_source(dice: Dice, genome: Genome, target: Array) -> Array:
@@ -72,11 +75,13 @@ def _added(
     )
 
 
-def _with_grid(dice: Dice, genome: Genome, node: Array) -> Genome:
+def _with_grid(dice: Dice, genome: Genome, node: Array, large: float) -> Genome:
     """Makes room at `node` for a new grid, and gives it each kind of inner connection half the time."""
     network = network_of(genome)
     hidden = FIRST_HIDDEN + jnp.arange(network.grids)
-    size = jnp.where(hidden == node, _new_size(dice), jnp.where(hidden > node, jnp.roll(genome.size, 1), genome.size))
+    size = jnp.where(
+        hidden == node, _new_size(dice, large), jnp.where(hidden > node, jnp.roll(genome.size, 1), genome.size)
+    )
     source, target = (end + ((end >= node) & (end < network.first_output)) for end in genome[3:5])
     genome = genome._replace(size=size, source=source, target=target)
     for kind in (REFLEXIVE, REFLEXIVE + 1):
@@ -144,37 +149,37 @@ def _rewire(dice: Dice, genome: Genome) -> Genome:
     )
 
 
-def _change_grid(dice: Dice, genome: Genome) -> Genome:
+def _change_grid(dice: Dice, genome: Genome, large: float) -> Genome:
     grid, part = dice.below(_grids(genome)), dice.below(5)
     node, kind = FIRST_HIDDEN + grid, REFLEXIVE + part % 2
     existing = genome.active & (genome.kind == kind) & (genome.target == node)
     toggled = _added(
         genome._replace(active=genome.active & ~existing), kind, node, node, _new_genes(dice, True), ~existing.any()
     )
-    return choose(part == 4, _changed(genome, grid, size=_new_size(dice)), toggled)
+    return choose(part == 4, _changed(genome, grid, size=_new_size(dice, large)), toggled)
 
 
 def _delete_grid(dice: Dice, genome: Genome) -> Genome:
     return _without_grid(genome, FIRST_HIDDEN + dice.below(_grids(genome)))
 
 
-def _insert_grid(dice: Dice, genome: Genome) -> Genome:
+def _insert_grid(dice: Dice, genome: Genome, large: float) -> Genome:
     node = FIRST_HIDDEN + dice.below(_grids(genome) + 1)
-    genome = _with_grid(dice, genome, node)
+    genome = _with_grid(dice, genome, node, large)
     genome = _added(genome, ACTIVATORY, _any_source(dice, genome, node), node, _new_genes(dice, False))
     return _added(genome, dice.coin(0.1) * MODULATORY, node, _any_target(dice, genome, node), _new_genes(dice, False))
 
 
-def _split_connection(dice: Dice, genome: Genome) -> Genome:
+def _split_connection(dice: Dice, genome: Genome, large: float) -> Genome:
     slot = dice.among(is_between_grids(genome))
     source, target = xla.get(genome[3:5], slot)
     first, last = jnp.maximum(source + 1, FIRST_HIDDEN), jnp.minimum(target, FIRST_HIDDEN + _grids(genome))
     node = first + dice.below(last - first + 1)
     relay = (jnp.float32(1), jnp.int32(0), jnp.float32(0), jnp.bool(True))
-    return _changed(_added(_with_grid(dice, genome, node), ACTIVATORY, source, node, relay), slot, source=node)
+    return _changed(_added(_with_grid(dice, genome, node, large), ACTIVATORY, source, node, relay), slot, source=node)
 
 
-def _operate(dice: Dice, genome: Genome) -> Genome:
+def _operate(dice: Dice, genome: Genome, large: float) -> Genome:
     """One operator, drawn among those that apply."""
     network, between, grids = network_of(genome), is_between_grids(genome).sum(), _grids(genome)
     room, can_grow = network.connections - between, grids < network.grids
@@ -184,10 +189,10 @@ def _operate(dice: Dice, genome: Genome) -> Genome:
         (20, _add_connection, room >= 1),
         (8, _delete_connection, between > 0),
         (5, _rewire, between > 0),
-        (7, _change_grid, grids > 0),
+        (7, partial(_change_grid, large=large), grids > 0),
         (3, _delete_grid, grids > 0),
-        (15, _insert_grid, can_grow & (room >= 2)),
-        (10, _split_connection, can_grow & (room >= 1) & (between > 0)),
+        (15, partial(_insert_grid, large=large), can_grow & (room >= 2)),
+        (10, partial(_split_connection, large=large), can_grow & (room >= 1) & (between > 0)),
     )
     shares, functions, applies = zip(*operators, strict=True)
     drawn = dice.weighted(np.array(shares) * jnp.stack(applies))
@@ -196,21 +201,43 @@ def _operate(dice: Dice, genome: Genome) -> Genome:
     )
 
 
+def _modulated(dice: Dice, genome: Genome) -> Genome:
+    """Gives a modulatory input to a grid whose inner plasticity has none to act on."""
+    hidden = FIRST_HIDDEN + jnp.arange(len(genome.size))
+    plastic = grids_at(genome.target, genome.active & (genome.kind >= REFLEXIVE) & (genome.factors != 0))
+    lacking = is_in(plastic & ~grids_at(genome.target, genome.active & (genome.kind == MODULATORY)), hidden)
+    node, has_room = FIRST_HIDDEN + dice.among(lacking), is_between_grids(genome).sum() < network_of(genome).connections
+    source = _any_source(dice, genome, node)
+    return _added(genome, MODULATORY, source, node, _new_genes(dice, False), lacking.any() & has_room)
+
+
 @validate_call
-def grid_edits(network: Network, again: Annotated[float, Field(ge=0, le=0.95, strict=True)] = 0.4) -> Mutate:
-    """One operator, and another while a coin succeeds with chance `again`. Grids left loose are then removed."""
+def grid_edits(
+    network: Network,
+    again: Annotated[float, Field(ge=0, le=0.95, strict=True)] = 0.4,
+    large: Share = 0.5,
+    modulate: StrictBool = False,
+) -> Mutate:
+    """One operator, and another while a coin succeeds. Grids left loose are then removed.
+
+    Args:
+        again: the chance of a further operator.
+        large: the share of new grids that are as wide as the world.
+        modulate: whether plasticity within a grid arrives with a modulatory input, from a random source.
+    """
 
     def mutate(key: Array, genome: Genome) -> Genome:
         dice = Dice(key)
         genome = loops.fori_loop(
-            0, 1 + dice.successes(again), lambda index, old: _operate(dice.fork(index), old), genome
+            0, 1 + dice.successes(again), lambda index, old: _operate(dice.fork(index), old, large), genome
         )
         if not network.lag:
             genome = genome._replace(active=is_between_grids(genome))
         if not network.modulation:
             kind = jnp.where(genome.kind == MODULATORY, ACTIVATORY, genome.kind)
             genome = genome._replace(kind=kind, factors=jnp.zeros_like(genome.factors))
-        return _without_loose_grids(genome)
+        genome = _without_loose_grids(genome)
+        return _modulated(dice, genome) if modulate else genome
 
     each = looped(mutate)
     return jax.jit(lambda key, genome: each(key, conformed(genome, empty_genome(network), 0)))

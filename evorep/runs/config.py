@@ -11,6 +11,7 @@ from pydantic import Field
 
 from evorep.evolution.loop import Loop
 from evorep.evolution.stage import Context, Recipe
+from evorep.files import CHAMPIONS, champion
 from evorep.model import Model
 from evorep.settings import Count, InputError, Part, Settings, explained, imported
 
@@ -85,8 +86,10 @@ def differences(old: Config, new: Config) -> list[str]:
 
 
 def genome_path(target: str | Path) -> Path:
-    """A genome file itself, or a run folder's champion."""
+    """A genome file itself, a run folder's champion, or one that comes with the package."""
     path = Path(target)
+    if str(target) in CHAMPIONS and not path.exists():
+        return champion(str(target))
     if path.is_dir() and not (path / "champion.json").exists():
         raise InputError(f"{path}: holds no champion.json; name a genome file, or the folder of a single run")
     return path / "champion.json" if path.is_dir() else path

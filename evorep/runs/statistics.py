@@ -64,20 +64,24 @@ def _tests(gaps: Sequence[float]) -> list[str]:
     return [f"{np.mean(gaps) / spread:.2f}", f"{stats.wilcoxon(gaps).pvalue:.2g}"]
 
 
+def _two_valued(records: Sequence[Record]) -> dict[str, list[Any]]:
+    """The swept keys that take two values, with these."""
+    levels = {key: {repr(x.config.get(key)): x.config.get(key) for x in records} for key in swept_keys(records)}
+    return {key: list(values.values()) for key, values in levels.items() if key != "seed" and len(values) == 2}
+
+
 def comparisons(records: Sequence[Record]) -> list[Table]:
     """For each swept key with two values: the paired differences that it makes."""
     finished, tables = [record for record in records if record.status == "finished"], []
-    for key in swept_keys(finished):
-        levels = list({repr(record.config.get(key)): record.config.get(key) for record in finished}.values())
-        if key == "seed" or len(levels) != 2:
-            continue
+    for key, levels in _two_valued(finished).items():
         pairs, rows = _pairs(finished, key, levels), []
         for label, path in headline(finished).items():
             both = [(a.values[path], b.values[path]) for a, b in pairs if path in a.values and path in b.values]
             if len(gaps := [float(b) - float(a) for a, b in both]) > 1:
-                rows.append([label, len(gaps), described(gaps), *_tests(gaps)])
+                rows.append([label, len(gaps), described(gaps), *_tests(gaps), *np.mean(both, 0).tolist()])
         if rows:
             header = ["score", "pairs", "difference, 95% interval", "effect size (dz)", "Wilcoxon p"]
+            header += [f"mean at {level}" for level in levels]
             tables.append(Table(f"{key}={levels[1]} minus {key}={levels[0]}, paired", header, rows))
     return tables
 
@@ -85,8 +89,10 @@ def comparisons(records: Sequence[Record]) -> list[Table]:
 def correlations(records: Sequence[Record]) -> list[Table]:
     """For a task with two curves: how they go together, within runs and over their ends."""
     names: list[str] = next((record.presentation["curves"] for record in records if record.presentation), [])
-    rows = []
-    for label, members in conditions(records).items():
+    rows, groups = [], conditions(records)
+    for key, levels in _two_valued(records).items():  # pooled over the other keys, such as the partner
+        groups |= {f"{key}={level}": [x for x in records if x.config.get(key) == level] for level in levels}
+    for label, members in groups.items():
         series = [
             [x.metrics[name] for name in names] for x in members if x.presentation and set(names) <= set(x.metrics)
         ]

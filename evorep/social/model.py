@@ -41,6 +41,8 @@ class Social(Model, Task, Sizes):
             ("performance",) * 2,
             ("representationality",) * 2,
             ("random_sets", "random-set control"),
+            ("no_transplant", "no-transplant control"),
+            ("represented_bits", "bits represented"),
         )
         for order, name in ((1, "first"), (2, "second"))
     }

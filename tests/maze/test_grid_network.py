@@ -8,10 +8,11 @@ import pytest
 import reference_maze as reference
 from helpers import FIXTURES, assert_same, document, stacked
 
-from evorep import InputError, maze, repeat, take
+from evorep import InputError, champion, maze, repeat, take
 from evorep.maze import trials
 from evorep.maze.genome import FACTORS, INPUTS, OUTPUTS
 from evorep.maze.genome_file import from_document, to_document
+from evorep.maze.map_match import activation_peak
 
 SHORT = maze.Task(exploration_steps=12, sub_steps=4)
 WITNESS = maze.load(FIXTURES / "maze-witness.json").genome
@@ -130,9 +131,10 @@ def without(genome, *slots):
         (without(WITNESS, 7), [0, 0, 0], 0.005),
         (without(WITNESS, 9), [1, 0, 0], 0),
         (maze.load(FIXTURES / "maze-evolved.json").genome, [1, 1, 1], 0.005),
+        (maze.load(champion("best-maze")).genome, [1, 1, 1], 0.005),
         (maze.load(FIXTURES / "maze-unsolved.json").genome, [0.521, 0.450, 0.118], 0.08),
     ],
-    ids=["witness", "modulation cut", "local cut", "wall modulation cut", "evolved", "unsolved"],
+    ids=["witness", "modulation cut", "local cut", "wall modulation cut", "evolved", "shipped", "unsolved"],
 )
 def test_fixtures_and_lesions_score_as_known(key, pool, genome, success, tolerance):
     measured = trials.trial(genome, trials.batches(key, pool, maze.Task(), 2), maze.Task())
@@ -152,6 +154,30 @@ def test_lineages_stay_valid_tidy_and_within_their_room(key):
         assert to_document(from_document(content)) == content
         between = [x for x in content["connections"] if x["from"] != x["to"]]
         assert {x["name"] for x in content["grids"]} <= {x["from"] for x in between} & {x["to"] for x in between}
+
+
+@pytest.mark.parametrize(
+    ("mechanisms", "kinds"), [({"lag": False}, {0, 1}), ({"modulation": False}, {0, 2, 3}), ({}, {0, 1, 2, 3})]
+)
+def test_mutation_keeps_to_the_mechanisms_allowed_and_modulates_inner_plasticity(key, mechanisms, kinds):
+    mutate = jax.vmap(maze.grid_edits(maze.Network(**mechanisms), again=0.0, large=1.0, modulate=True))
+    genomes = repeat(maze.genome.empty_genome(), 300)
+    for generation_key in jax.random.split(key, 4):
+        genomes = jax.device_get(mutate(jax.random.split(generation_key, 300), genomes))
+    assert set(genomes.kind[genomes.active]) == kinds and set(genomes.size.ravel()) == {0, 7}
+    assert genomes.factors[genomes.active].any() == (1 in kinds)
+    for genome in (take(genomes, index) for index in range(300)):
+        learning, modulated = (
+            set(genome.target[genome.active & mask])
+            for mask in ((genome.kind > 1) & (genome.factors > 0), genome.kind == 1)
+        )
+        assert learning <= modulated
+
+
+def test_an_activation_peak_is_placed_among_the_open_cells():
+    is_open = np.array([[1, 1, 1], [0, 1, 0], [0, 1, 0]], bool)
+    activations = np.array([[0, -2, 0], [9, 1, 0], [0, 2, 0]])  # the 9 is in a wall
+    assert activation_peak(activations, is_open, 7) == {"t_split": 0.5, "goal": 0.5, "t_split_by_chance": 0.2}
 
 
 def test_a_saved_genome_loses_no_bit(tmp_path):

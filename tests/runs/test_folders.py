@@ -148,7 +148,7 @@ def test_reports_compare_conditions_and_keep_versions_and_text_apart(unbroken, t
     overview, paired = report.write_report([tmp_path])
     assert [row[1:] for row in overview.rows] == [["3/4", "0.200 ± 0.248"], ["3/3", "0.400 ± 0.430"], ["1/1", "0.900"]]
     assert "different versions" in overview.note
-    assert paired.rows == [["reward", 3, "0.200 ± 0.248", "2.00", "0.25"]]
+    assert paired.rows == [["reward", 3, "0.200 ± 0.248", "2.00", "0.25", pytest.approx(0.2), pytest.approx(0.4)]]
     rows = list(csv.DictReader((tmp_path / "runs.csv").read_text().splitlines()))
     assert {"search.version", "task.better_arm_pays", "seed"} == set(list(rows[0])[1:4])
     assert (rows[-1]["status"], rows[-1]["error"]) == ("interrupted", "'=1+1")

@@ -5,9 +5,10 @@ import json
 import jax
 import numpy as np
 import pytest
-from helpers import FIXTURES, assert_same, document, stacked
+from helpers import FIXTURES, assert_same, document, stacked, wired
 
 from evorep import InputError, repeat, social, take
+from evorep.social.growth import Growth
 from evorep.social.mutation import Edits
 
 NETWORK = social.Network()
@@ -17,7 +18,7 @@ def offspring(key, mutate, genomes):
     return jax.device_get(jax.vmap(mutate)(jax.random.split(key, len(genomes.bias)), genomes))
 
 
-@pytest.mark.parametrize("factory", [social.paper_mutation, social.small_edits])
+@pytest.mark.parametrize("factory", [social.paper_mutation, social.small_edits, social.wired_edits])
 def test_lineages_stay_valid_when_empty_or_full(key, factory):
     network = social.Network(hidden=3, connections=4)
     genomes, mutate, counts = repeat(social.random_genome(key, network, 2), 500), factory(network), set()
@@ -26,6 +27,28 @@ def test_lineages_stay_valid_when_empty_or_full(key, factory):
         assert social.is_valid(genomes, network).all()
         counts |= set(genomes.active.sum(1).tolist())
     assert counts == {0, 1, 2, 3, 4}
+
+
+def test_a_species_without_transmitters_never_gets_one(key):
+    network = social.Network(transmitters=False)
+    founders = repeat(social.random_genome(key, network), 200)
+    for factory in (social.paper_mutation, social.small_edits, social.wired_edits):
+        children = offspring(key, factory(network), founders)
+        assert children.active.sum(1).max() > 20 and (children.transmitter[children.active] == -1).all()
+
+
+def test_a_unit_arrives_whole_on_free_neurons_and_leaves_the_rest_alone(key):
+    parent = wired(NETWORK, [(10, 20, -1, 43, 0.5), (20, 44, 21, -1, 1)], biases={20: 0.25, 22: 1, 42: -1}, steps=[22])
+    only_units = dict.fromkeys(Growth.model_fields, 0) | {"unit": 1}
+    children = offspring(key, social.wired_edits(NETWORK, only_units, again=0.0), repeat(parent, 50))
+    assert (children.active.sum(1) == 5).all() and not children.is_step.any()
+    assert (children.bias == np.eye(28)[0] / 4).all()
+    assert_same([genes[:, :2] for genes in children[2:]], [np.tile(genes[:2], (50, 1)) for genes in parent[2:]])
+    for child in (take(children, index) for index in range(50)):
+        memory, write, read = sorted(zip(*(child[gene][2:][child.active[2:]] for gene in (4, 3, 5, 6)), strict=True))
+        assert memory == (22, 1, -1, 42)  # output, input, transmitter, modulator
+        assert write[0] == 42 and 10 <= write[1] < 16 <= write[2] < 20
+        assert read[0] >= 44 and read[1] == 22 and 10 <= read[2] < 16
 
 
 def test_paper_mutation_has_the_papers_rates(key):

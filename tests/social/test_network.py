@@ -6,7 +6,7 @@ import pytest
 import reference_social as reference
 from helpers import FIXTURES, assert_same, stacked, wired
 
-from evorep import repeat, social, take
+from evorep import champion, repeat, social, take
 from evorep.social import batched, tuned
 from evorep.social.genome import empty_genome, widen
 
@@ -81,6 +81,21 @@ def test_a_trace_has_both_passes_and_every_weight(key):
     assert record.weights[:, 0, 0].tolist() == [[-1, 1]] * 3
     assert record.activations[:, 0, 8, 0].tolist() == [[-1, -1], [-1, 1], [-1, 1]]
     assert record.activations[0, 0, 6].tolist() == [[0, 0], [0, 1]]
+
+
+def test_shortfall_sums_the_rivals_squared_leads_over_predictable_steps(key):
+    network = social.Network(environments=1, mental_bits=1, actions=3, hidden=0, connections=3)
+    genome = wired(network, [(4, 8, -1, -1, 1)] * 3, biases={9: 0.5})  # the outputs are always 3, 0.5 and 0
+    episodes = social.Task(rounds=2).sample(key, np.array([[0], [1]]))  # each action is predictable once
+    expected = (0 + 0) + (min(1 + 3 - 0.5, 3) ** 2 + (1 + 0 - 0.5) ** 2)
+    assert social.score(repeat(genome, 1), episodes, network).shortfall == expected / 4
+
+
+def test_the_shipped_social_champions_clear_the_baselines(key):
+    for name, order, least in (("best-first-order", 1, 0.99), ("best-second-order", 2, 0.93)):
+        _, genome, partner = social.load(champion(name))
+        scores = social.evaluate(key, repeat(genome, 1), partner, task=social.Task(order=order), lifetimes=256)
+        assert scores.performance >= least
 
 
 def test_evolved_weights_give_the_references_trajectories(key):
