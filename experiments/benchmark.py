@@ -37,7 +37,7 @@ jax.config.update("jax_num_cpu_devices", DEVICES)
 FIXTURES = ROOT / "tests" / "fixtures"
 SEARCHES = {
     "social, paper search": ["search=paper", "task.partner=own", f"init={FIXTURES / 'social-paper-search.json'}"],
-    "social, fast search": [f"init={FIXTURES / 'social-second-order.json'}"],
+    "social, fast search": ["init=best-second-order"],
     "maze, fast search": ["task=maze", f"init={FIXTURES / 'maze-evolved.json'}"],
 }
 

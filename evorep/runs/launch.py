@@ -1,6 +1,7 @@
 """Starts and resumes jobs: checks them, claims their folders, and deals their replicates out to devices."""
 
 import itertools
+import os
 import queue
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -85,7 +86,7 @@ def resume(folder: Path, changes: dict[str, Any]) -> list[BaseException]:
     failures: list[BaseException] = []
     for config, places in jobs:
         try:
-            _execute(Job(config), places, places[0].name if len(jobs) > 1 else "", True)
+            _execute(Job(config), places, Path(os.path.commonpath(places)).name if len(jobs) > 1 else "", True)
         except Exception as error:
             failures.append(error)
     return failures

@@ -32,7 +32,8 @@ class Display:
                 self._tasks[label] = self._bars.add_task(label, total=total, note=note)
             self._bars.update(self._tasks[label], completed=done, note=note)
         elif done == total or time.monotonic() - self._last_line.get(label, -1e9) > SECONDS_BETWEEN_LINES:
-            self._last_line[label] = time.monotonic()
+            if seconds_each is not None:  # so that the first estimate follows "compiling" at once
+                self._last_line[label] = time.monotonic()
             self.say(f"{label}: generation {done}/{total}  {note}")
 
     def close(self, label: str) -> None:
