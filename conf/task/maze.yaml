@@ -1,5 +1,5 @@
 # @package _global_
-generations: 1900         # just under five million episodes; a run ends sooner once it is solved
+generations: 2200         # just under five million episodes; a run ends sooner once it is solved
 log_every: 25
 
 task:

@@ -12,9 +12,11 @@ from jax import Array
 from evorep.batching import choose, count, looped
 from evorep.dice import Dice
 from evorep.evolution import Context
+from evorep.maze.task import Episodes, Task
 from evorep.maze.world import UNREACHABLE, Mazes, distances
 
 REACH = (4, UNREACHABLE - 1)  # for each lesson, the most moves from start to goal
+NEAR_STEPS, FAR_SHARE = 40, 0.6  # how long the first lesson explores, and the second as a share of the real task
 MASTERY = (0.92, 0.94)  # the share of the highest possible fitness that ends it
 SMOOTHING = 0.2
 
@@ -29,18 +31,33 @@ def _current(context: Context, age: Array) -> Context:
 
 
 def eased(key: Array, mazes: Mazes, conditions: Array, context: Context, age: Array) -> tuple[Mazes, Array]:
-    """During a lesson: the mazes unblocked, with start and goal moved to random open cells."""
+    """During a lesson: the mazes unblocked, with start and goal moved to random open cells.
+
+    Cells more than one move beyond the goal's reach are closed, so that a short exploration covers the rest.
+    """
 
     def moved(key: Array, maze: Mazes, reach: Array) -> Mazes:
         dice = Dice(key)
         start = dice.among(maze.open.ravel())
         moves = distances(maze.open, start).ravel()
-        return maze._replace(start=start, goal=dice.among((moves > 0) & (moves <= reach)))
+        return maze._replace(
+            open=maze.open & (moves <= reach + 1).reshape(maze.open.shape),
+            start=start,
+            goal=dice.among((moves > 0) & (moves <= reach)),
+        )
 
     lesson = _current(context, age)["lesson"]
     reach = jnp.array(REACH, jnp.int32)[lesson]
     easy = jax.vmap(looped(moved), (0, 0, None))(jax.random.split(key, count(mazes)), mazes, reach)
     return choose(lesson < len(REACH), (easy, jnp.zeros_like(conditions)), (mazes, conditions))
+
+
+def shortened(episodes: Episodes, task: Task, context: Context, age: Array) -> Episodes:
+    """During a lesson: the episodes with less time left to explore, which is most of their cost."""
+    steps = (min(NEAR_STEPS, task.exploration), round(FAR_SHARE * task.exploration), task.exploration)
+    return episodes._replace(
+        time=episodes.time + task.exploration - jnp.array(steps, jnp.int32)[_current(context, age)["lesson"]]
+    )
 
 
 def advanced(context: Context, best_share: Array, age: Array) -> Context:

@@ -99,7 +99,8 @@ class Maze(Model, Task, Network):
             mazes, conditions = draw(draw_key, _pool(context, "training"), drawn)
             if recipe.curriculum:
                 mazes, conditions = curriculum.eased(lesson_key, mazes, conditions, context, age)
-            return task.begin(noise_key, mazes, conditions * self.blockages)
+            episodes = task.begin(noise_key, mazes, conditions * self.blockages)
+            return curriculum.shortened(episodes, task, context, age) if recipe.curriculum else episodes
 
         def adapt(context: Context, fitness: Array, age: Array) -> Context:
             highest = sum(recipe.fitness.get(name, 0) for name in ("success", "progress", "coverage")) or 1
