@@ -1,7 +1,6 @@
 """The fast search's mutation, which grows a network from nothing by adding parts that arrive already wired in."""
 
 from functools import partial
-from typing import Any
 
 import jax.numpy as jnp
 from jax import Array
@@ -11,7 +10,17 @@ from evorep import loops, xla
 from evorep.dice import Dice
 from evorep.settings import InputError, Settings, Share
 from evorep.social.genome import NONE, ROLE_PREDICTOR, Genome, Network
-from evorep.social.mutation import Chance, Mutate, Often, Positive, finished, new_value, varied, with_connection
+from evorep.social.mutation import (
+    Chance,
+    Connection,
+    Mutate,
+    Often,
+    Positive,
+    finished,
+    new_value,
+    varied,
+    with_connection,
+)
 from evorep.social.pruning import is_connected
 
 
@@ -44,9 +53,11 @@ def wired_edits(
         gated: the share of added connections that have a transmitter.
         round_values: the share of new values taken from -1, -0.5, 0, 0.5 and 1.
     """
-    if not network.learns:
-        raise InputError("wired_edits is for networks that learn; this one has no action inputs")
-    # The first output is included so that the array is never empty; it is neither free nor a source.
+    if not network.learns or network.hidden < 2:
+        raise InputError(
+            "wired edits need a learner with two hidden neurons; raise task.hidden or use search=small_edits"
+        )
+    # The last entry is never chosen. Dropping it would shift the random draws, and so change every seed's run.
     hidden = jnp.arange(network.first_hidden, network.first_output + 1, dtype=jnp.int32)
 
     def environment(dice: Dice) -> Array:
@@ -69,7 +80,7 @@ def wired_edits(
         other_kind = jnp.where(pre < network.first_action, action(dice), environment(dice))
         return jnp.where(dice.coin(gated), jnp.where(pre < network.first_hidden, other_kind, sense(dice)), NONE)
 
-    def connect(dice: Dice, genes: tuple[Any, ...], _: Array, genome: Genome) -> Genome:
+    def connect(dice: Dice, genes: Connection, _: Array, genome: Genome) -> Genome:
         slot, (pre, post, transmitter, *rest) = dice.among(~genome.active), genes
         connection = (True, pre, post, transmitter if network.transmitters else NONE, *rest)
         return with_connection(genome, slot, connection, ~xla.get(genome.active, slot))
@@ -99,13 +110,11 @@ def wired_edits(
         slot = dice.among(genome.active)
         exists, weight = xla.get((genome.active, genome.weight), slot)
         bias = xla.get(genome.bias, post - network.first_hidden)
-        biases = xla.put(
-            genome.bias, post - network.first_hidden, jnp.where(kind["bias"], varied(dice, bias, fresh, noise), bias)
-        )
+        bias = jnp.where(kind["bias"], varied(dice, bias, fresh, noise), bias)
         computed = jnp.arange(network.first_hidden, network.neurons)
         is_new = adds_unit & ((computed == shown) | (computed == modulator))
         return genome._replace(
-            bias=jnp.where(is_new, 0, biases),
+            bias=jnp.where(is_new, 0, xla.put(genome.bias, post - network.first_hidden, bias)),
             is_step=genome.is_step & ~is_new,
             active=xla.put(genome.active, slot, exists & ~kind["delete"]),
             weight=xla.put(genome.weight, slot, jnp.where(kind["weight"], varied(dice, weight, fresh, noise), weight)),

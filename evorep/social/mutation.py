@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 import jax
 import jax.numpy as jnp
@@ -19,7 +19,7 @@ Mutate = Callable[[Array, Genome], Genome]
 Chance = Annotated[float, Field(ge=0, le=0.95, strict=True)]
 Positive = Annotated[float, Field(gt=0, le=100, strict=True)]
 Often = Annotated[float, Field(ge=0, strict=True)]
-Connection = tuple[Array, ...]  # the genes from `active` to `weight`
+Connection = tuple[Any, ...]  # the genes from `active` to `weight`
 
 
 def _or_none(dice: Dice, neuron: Array, allowed: bool) -> Array:

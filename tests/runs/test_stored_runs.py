@@ -5,12 +5,15 @@ import shutil
 import jax
 import numpy as np
 import pytest
-from helpers import FIXTURES, assert_same
+from helpers import FIXTURES, ROOT, assert_same
+from hydra import compose, initialize_config_dir
+from hydra.core.global_hydra import GlobalHydra
+from omegaconf import OmegaConf
 
-from evorep import InputError, repeat, xla
+from evorep import InputError, repeat, social, xla
 from evorep.evolution.devices import Placement
 from evorep.runs import checkpoint
-from evorep.runs.config import Job
+from evorep.runs.config import Job, parse
 from evorep.runs.folder import Run, stored_config
 
 
@@ -53,3 +56,15 @@ def test_social_generations_are_the_same_in_chunks_on_two_devices_and_in_a_batch
     assert_same(shared.advance(shared.advance([run.state], [np.int32(11)]), [np.int32(40)]), expected)
     behind, batched = alone.advance([run.state], [np.int32(9)]), Placement(run.loop, jax.devices()[:1], batch=2)
     assert_same(batched.advance([run.state, *behind], [np.int32(9), np.int32(40)]), behind + expected)
+
+
+def test_the_default_search_learns_the_first_order_task_from_nothing():
+    GlobalHydra.instance().clear()
+    with initialize_config_dir(str(ROOT / "conf"), version_base="1.3"):
+        job = Job(parse(OmegaConf.to_container(compose("config", ["task.order=1"]))))
+    (loop,), context = job.loops, job.prepare(0)
+    state = loop.start(np.uint32(0), context)
+    assert not state.search.genomes.active.any()
+    state = jax.jit(loop.advance)(state, 300)
+    scores = social.evaluate(jax.random.key(0), loop.candidates(state), context["partner"], task=job.model.task)
+    assert scores.performance > 0.9
