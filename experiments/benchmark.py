@@ -38,6 +38,7 @@ FIXTURES = ROOT / "tests" / "fixtures"
 SEARCHES = {
     "social, paper search": ["search=paper", "task.partner=own", f"init={FIXTURES / 'social-paper-search.json'}"],
     "social, fast search": ["init=best-second-order"],
+    "social, A0 stage": ["task.partner=evolve"],
     "maze, fast search": ["task=maze", f"init={FIXTURES / 'maze-evolved.json'}"],
 }
 
@@ -68,7 +69,7 @@ def generations(name, count):
     """Milliseconds for a whole generation as the command line runs it, and the last population."""
     with initialize_config_dir(str(ROOT / "conf"), version_base="1.3"):
         job = Job(parse(OmegaConf.to_container(compose("config", SEARCHES[name]))))
-    (loop,) = job.loops
+    loop = job.loops[0]
     placement = Placement(loop, jax.devices())
     states = placement.start([np.uint32(0)], [loop.stage.begin(job.prepare(0), None)])
     states = placement.advance(states, [np.int32(1)])
@@ -159,7 +160,7 @@ def time_maze():
 
 
 def time_generations():
-    counts = dict(zip(SEARCHES, (1000, 300, 20), strict=True))
+    counts = dict(zip(SEARCHES, (1000, 300, 1000, 20), strict=True))
     print(json.dumps({name: generations(name, count)[0] for name, count in counts.items()}))
 
 

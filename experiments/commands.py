@@ -13,7 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
-FIRST_GENERATION, EVOLVED = ": generation 1/", "analysing the champion"
+FIRST_GENERATION, EVOLVED = ": generation 1/", ": generation 3000/"
 
 
 def run(label, arguments, cache, until=None):
@@ -52,6 +52,6 @@ with tempfile.TemporaryDirectory() as name:
     for cache in ("cold", "warm"):
         run(f"run task=maze, {cache}, to the first generation", "run task=maze", "maze", FIRST_GENERATION)
     for target in ("best-second-order", "best-maze"):
-        run(f"analyze {target}, cold", f"analyze {target}", target)
-        run(f"analyze {target}, warm", f"analyze {target}", target)
-        run(f"evaluate {target}, warm", f"evaluate {target}", target)
+        run(f"analyze {target}, cold", f"analyze {target}", f"cache-{target}")
+        run(f"analyze {target}, warm", f"analyze {target}", f"cache-{target}")
+        run(f"evaluate {target}, warm", f"evaluate {target}", f"cache-{target}")

@@ -37,7 +37,7 @@ for size, bits, connections in (
     case = f"{size} networks, {bits} bits, {connections} connections"
     timed(f"social evaluate: {case}", social.evaluate, key, genomes, partner, network, per=size)
     if size == 16_000 or connections == 2000:
-        timed("  mutate", jax.jit(jax.vmap(social.wired_edits(network))), keys, genomes, per=size)
+        timed("  mutate", jax.jit(jax.vmap(social.small_edits(network))), keys, genomes, per=size)
     if bits == 6 or connections == 2000:
         timed(
             "  representationality of one",
