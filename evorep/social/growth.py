@@ -3,6 +3,7 @@
 from functools import partial
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from pydantic import validate_call
 
@@ -58,7 +59,7 @@ def wired_edits(
             "wired edits need a learner with two hidden neurons; raise task.hidden or use search=small_edits"
         )
     # The last entry is never chosen. Dropping it would shift the random draws, and so change every seed's run.
-    hidden = jnp.arange(network.first_hidden, network.first_output + 1, dtype=jnp.int32)
+    hidden = np.arange(network.first_hidden, network.first_output + 1, dtype=np.int32)
 
     def environment(dice: Dice) -> Array:
         return network.first_environment + dice.below(network.environments)
