@@ -14,6 +14,7 @@ from evorep import loops, xla
 from evorep.maze.genome import (
     ACTIVATION_PRE,
     ACTIVATORY,
+    INPUTS,
     LOCAL,
     MODULATION_PRE,
     REFLEXIVE,
@@ -80,11 +81,18 @@ class Link(NamedTuple):
 
 
 class Program(NamedTuple):
-    """Rows of operations and of links as flat words, and how many operations run while exploring and exploiting."""
+    """Rows of operations and of links, as flat words.
+
+    Attributes:
+        length: how many operations run while exploring, and while exploiting.
+        planes: how many planes of efficacies are in use.
+    """
 
     operations: Array
     links: Array
     length: Array
+    planes: Array
+    reads_noise: Array
 
     def operation(self, index: Array) -> Operation:
         width = len(Operation._fields)
@@ -184,4 +192,6 @@ def compile_genome(genome: Genome) -> Program:
     # The exploit output is not read while exploring, so it can wait unless it learns.
     learns, drives = (starts[last_key - stages * Code.STOP] for stages in (2, 1))
     length = jnp.stack([jnp.where(learns == drives, learns, starts[last_key]), starts[last_key]])
-    return Program(operations, jnp.pad(jnp.stack(links, 1), ((0, 1), (0, 0))).ravel(), length)
+    rows = jnp.pad(jnp.stack(links, 1), ((0, 1), (0, 0))).ravel()
+    reads_noise = is_in(grids_at(genome.source, is_between), INPUTS.index("noise"))
+    return Program(operations, rows, length, first_planes[-1] + planes[-1], reads_noise)
