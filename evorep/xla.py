@@ -1,6 +1,6 @@
 """Everything that leans on XLA's CPU compiler. It changes speed alone, never a result.
 
-Setting EVOREP_NATIVE_LOOPS=0 turns the compiler hint off. docs/performance.md explains the tricks.
+Setting EVOREP_NATIVE_LOOPS=0 turns the compiler hints off. docs/performance.md explains the tricks.
 """
 
 import os
@@ -31,6 +31,15 @@ def is_tuned(schedule: Schedule) -> bool:
     return platform() == "cpu" if schedule == "auto" else schedule == "tuned"
 
 
+def _takes_hints() -> bool:
+    return platform() == "cpu" and os.environ.get("EVOREP_NATIVE_LOOPS") != "0"
+
+
+def outermost_jit(function: Callable[..., Any]) -> Callable[..., Any]:
+    """`jax.jit`, with AVX-512's full width where there is one. Such a function cannot be called inside another jit."""
+    return jax.jit(function, compiler_options={"xla_cpu_prefer_vector_width": 512} if _takes_hints() else None)
+
+
 def native(function: Function) -> Function:
     """Compiles the function, loops and all, into one machine-code routine with no dispatch between operations.
 
@@ -44,7 +53,7 @@ def native(function: Function) -> Function:
         return function(*arguments), jnp.stack([leaf.ravel()[0].astype(jnp.float32) for leaf in leaves]).sum()
 
     def hinted(*arguments: Any) -> Any:
-        if platform() != "cpu" or os.environ.get("EVOREP_NATIVE_LOOPS") == "0":
+        if not _takes_hints():
             return function(*arguments)
         results, receipt = jax.jit(with_receipt)(*lax.optimization_barrier(arguments))
         receipt = set_xla_metadata(receipt, xla_cpu_small_call="true", inlineable="false")

@@ -38,7 +38,8 @@ class Placement:
         self.start = self._placed(loop.start)
         self.measure = self._placed(loop.measure)
         self.review = self._placed(loop.review)
-        self.advance = self._placed(jax.jit(loop.advance)) if len(devices) == 1 else self._sharded(devices)
+        is_shared = len(devices) > 1
+        self.advance = self._sharded(devices) if is_shared else self._placed(xla.outermost_jit(loop.advance))
 
     def _placed(self, function: Callable[..., Any]) -> Callable[..., list[Any]]:
         def compiled(*arguments: Any) -> Any:
@@ -59,7 +60,9 @@ class Placement:
     def _sharded(self, devices: Sequence[Any]) -> Callable[..., list[State]]:
         mesh, whole = Mesh(np.array(devices), (AXIS,)), PartitionSpec()
         advance = partial(self.loop.advance, spread=partial(_shared_among, len(devices)))
-        compiled = jax.jit(jax.shard_map(advance, mesh=mesh, in_specs=whole, out_specs=whole, check_vma=False))
+        compiled = xla.outermost_jit(
+            jax.shard_map(advance, mesh=mesh, in_specs=whole, out_specs=whole, check_vma=False)
+        )
 
         def everywhere(leaf: Any) -> Array:
             return jax.make_array_from_process_local_data(NamedSharding(mesh, whole), np.asarray(leaf))

@@ -24,6 +24,8 @@ STORE_ROW, FLOOR, TOP, STARTS, BIAS, ONE, FIRST_TERM = range(7)
 WIDTH = FIRST_TERM + 3 * TERMS  # each term is an input row, a transmitter row and a slot
 UPDATE_WIDTH = 4  # the rows of a plastic connection's input, output, transmitter and modulator
 
+Last = tuple[Array, Array]  # a neuron, and the place of its next term
+
 
 class Program(NamedTuple):
     instructions: Array
@@ -49,14 +51,18 @@ def compile_genome(network: Network, genome: Genome) -> Program:
     """Orders the active connections by output, keeping genome order within a neuron. Scalar loops throughout."""
     capacity = network.computed + network.connections // TERMS + 2
     slots = slot_count(network)
-    # Inactive connections go to one more neuron, and to the last instruction and slot, which are never used.
-    target = jnp.where(genome.active, genome.output - network.first_hidden, network.computed)
+    target = genome.output - network.first_hidden
 
-    def tally(connection: Array, fan_in: Array) -> Array:
-        neuron = xla.get(target, connection)
+    def enlist(connection: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
+        return xla.put(*carry, connection), carry[1] + xla.get(genome.active, connection)
+
+    def tally(position: Array, fan_in: Array) -> Array:
+        neuron = xla.get(target, xla.get(listed, position))
         return xla.put(fan_in, neuron, xla.get(fan_in, neuron) + 1)
 
-    fan_in = loops.fori_loop(0, network.connections, tally, jnp.zeros(network.computed + 1, jnp.uint32))
+    empty = (jnp.zeros(network.connections, jnp.uint32), jnp.uint32(0))
+    listed, active = loops.fori_loop(0, network.connections, enlist, empty)
+    fan_in = loops.fori_loop(jnp.uint32(0), active, tally, jnp.zeros(network.computed, jnp.uint32))
     floor, top = activation_bounds(network, genome)
 
     def lay_out(neuron: Array, carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
@@ -71,16 +77,18 @@ def compile_genome(network: Network, genome: Genome) -> Program:
 
     blank = np.zeros((capacity, WIDTH), np.uint32)
     blank[:, ONE] = np.float32(1).view(np.uint32)
-    unused = jnp.full(network.computed + 1, (capacity - 1) * TERMS, jnp.uint32)
-    instructions, next_term, end = loops.fori_loop(0, network.computed, lay_out, (blank.ravel(), unused, jnp.uint32(0)))
+    start = (blank.ravel(), jnp.zeros(network.computed, jnp.uint32), jnp.uint32(0))
+    instructions, next_term, end = loops.fori_loop(0, network.computed, lay_out, start)
 
-    def place(connection: Array, carry: tuple[Program, Array, Array]) -> tuple[Program, Array, Array]:
-        program, next_term, fixed = carry
-        neuron, active, *ends = xla.get((target, *genome[2:7]), connection)
+    def place(position: Array, carry: tuple[Program, Array, Last]) -> tuple[Program, Array, Last]:
+        program, next_term, last = carry
+        next_term = xla.put(next_term, *last)  # an iteration late: XLA copies an array that is read and then written
+        connection = xla.get(listed, position)
+        neuron, *ends = xla.get((target, *genome[3:7]), connection)
         rows = [end + ROW_OF_NEURON_ZERO for end in ends]
-        is_plastic = active & (ends[3] != NONE)
-        plastic, fixed = program.plastic + is_plastic, fixed + (active & ~is_plastic)
-        slot = jnp.where(is_plastic, plastic, jnp.where(active, slots - 1 - fixed, slots - 1))
+        is_plastic = ends[3] != NONE
+        plastic = program.plastic + is_plastic
+        slot = jnp.where(is_plastic, plastic, slots - 2 - (position - plastic))
         term = xla.get(next_term, neuron)
         start = term // TERMS * WIDTH + FIRST_TERM + term % TERMS * 3
         program = program._replace(
@@ -90,7 +98,7 @@ def compile_genome(network: Network, genome: Genome) -> Program:
             slot_of_connection=xla.put(program.slot_of_connection, connection, slot),
             connection_of_slot=xla.put(program.connection_of_slot, slot, connection),
         )
-        return program, xla.put(next_term, neuron, term + active), fixed
+        return program, next_term, (neuron, term + 1)
 
     program = Program(
         instructions=instructions,
@@ -100,4 +108,4 @@ def compile_genome(network: Network, genome: Genome) -> Program:
         slot_of_connection=jnp.zeros(network.connections, jnp.uint32),
         connection_of_slot=jnp.zeros(slots, jnp.uint32),
     )
-    return loops.fori_loop(0, network.connections, place, (program, next_term, jnp.uint32(0)))[0]
+    return loops.fori_loop(jnp.uint32(0), active, place, (program, next_term, (jnp.int32(0), next_term[0])))[0]

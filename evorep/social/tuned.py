@@ -4,9 +4,11 @@ The shapes here are chosen for the machine code that they give; docs/performance
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from evorep import loops, xla
@@ -36,22 +38,33 @@ def _as_float(word: Array) -> Array:
     return lax.bitcast_convert_type(word, jnp.float32)
 
 
-def _at_birth(network: Network, program: Program, weights: Array, always_on: tuple[int, ...]) -> Memory:
-    """`weights` has shape (connections, 1) or (connections, lanes)."""
-    row = jnp.arange(_start(network.neurons)) // ROW - ROW_OF_NEURON_ZERO
-    activations = sum((row == neuron).astype(jnp.float32) for neuron in always_on)
-    by_slot = xla.put(weights[program.connection_of_slot], 0, jnp.zeros(weights.shape[1]))
-    flat = jnp.broadcast_to(by_slot, (len(by_slot), LANES)).reshape(-1)
-    return Memory(jnp.asarray(activations), flat, flat)
+def _at_birth(network: Network, program: Program, weights: Array, always_on: tuple[int, ...], lanes: int) -> Memory:
+    """`weights` has shape (connections, 1) or (connections, lanes). Weights that never change need just one lane."""
+    row = np.arange(_start(network.neurons)) // ROW - ROW_OF_NEURON_ZERO
+
+    # A loop, since XLA would fuse a gather with the broadcast and repeat it for every lane.
+    def fill(slot: Array, flat: Array) -> Array:
+        weight = xla.get(weights, xla.get(program.connection_of_slot, slot))
+        return xla.write(flat, slot * lanes, jnp.broadcast_to(weight, lanes))
+
+    slots = len(program.connection_of_slot)
+    flat = loops.fori_loop(jnp.uint32(1), jnp.uint32(slots), fill, jnp.zeros(slots * lanes, weights.dtype))
+    return Memory(jnp.asarray(np.isin(row, always_on), jnp.float32), flat, flat)
+
+
+def _word(table: Array, index: Array, offset: int) -> Array:
+    """XLA clamps every index; in this form the words of one row share a clamp."""
+    return lax.dynamic_slice(table, (index, jnp.uint32(offset)), (1, 1)).reshape(())
 
 
 def _propagate(program: Program, memory: Memory) -> Memory:
+    instructions = program.instructions.reshape(-1, code.WIDTH)
+    lanes = len(memory.weights) // len(program.connection_of_slot)
+
     # The store trails the sum by one instruction, which keeps XLA from fusing the two and copying rows one by one.
     def execute(index: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
         activations, total = carry
-
-        def word(offset: int) -> Array:
-            return xla.get(program.instructions, index * code.WIDTH + offset)
+        word = partial(_word, instructions, index)
 
         def row(offset: int) -> Array:
             return xla.read(activations, word(offset) * ROW, ROW).reshape(2, LANES)
@@ -61,7 +74,7 @@ def _propagate(program: Program, memory: Memory) -> Memory:
         activations = xla.write(activations, word(code.STORE_ROW) * ROW, finished)
         total = jnp.where(word(code.STARTS) > 0, _as_float(word(code.BIAS)), total)
         for term in range(code.FIRST_TERM, code.WIDTH, 3):
-            weight = xla.read(memory.weights, word(term + 2) * LANES, LANES)
+            weight = xla.read(memory.weights, word(term + 2) * lanes, lanes)
             total += equations.transmit(weight[None], row(term), row(term + 1))
         return activations, total
 
@@ -72,10 +85,10 @@ def _propagate(program: Program, memory: Memory) -> Memory:
 def _learn(network: Network, program: Program, memory: Memory, is_learning: Array) -> Memory:
     rule = equations.rule_of(network)
     one = _as_float(program.instructions[code.ONE])
-    end = jnp.where(is_learning, program.plastic + 1, 0)
+    updates, end = program.updates.reshape(-1, code.UPDATE_WIDTH), jnp.where(is_learning, program.plastic + 1, 0)
 
     def update(slot: Array, learned: Array) -> Array:
-        rows = (xla.get(program.updates, slot * code.UPDATE_WIDTH + offset) for offset in range(code.UPDATE_WIDTH))
+        rows = (_word(updates, slot, offset) for offset in range(code.UPDATE_WIDTH))
         ends = (xla.read(memory.activations, row * ROW + LANES, LANES) for row in rows)
         weight = xla.ballast(xla.read(memory.weights, slot * LANES, LANES), one, 4)
         return xla.write(learned, slot * LANES, equations.learn(rule, weight, *ends))
@@ -102,7 +115,7 @@ def respond(network: Network, genome: Genome, packed: Array) -> Array:
         memory = _propagate(program, memory._replace(activations=xla.write(memory.activations, _start(0), inputs)))
         return memory, equations.decide(memory.activations[_start(network.first_output) :].reshape(-1, ROW))
 
-    return loops.scan(one_pass, _at_birth(network, program, genome.weight[:, None], (NONE,)), packed)[1].reshape(-1)
+    return loops.scan(one_pass, _at_birth(network, program, genome.weight[:, None], (NONE,), 1), packed)[1].reshape(-1)
 
 
 def pack_episodes(network: Network, blocks: Episodes) -> Array:
@@ -135,7 +148,7 @@ def live_block(
         return memory, (judged, memory.weights.reshape(-1, LANES)[program.slot_of_connection].T)
 
     times = jnp.arange(len(packed), dtype=jnp.uint32).reshape(-1, network.environments)
-    return loops.scan(live_round, _at_birth(network, program, weights, (NONE, ROLE_PREDICTOR)), times)[1]
+    return loops.scan(live_round, _at_birth(network, program, weights, (NONE, ROLE_PREDICTOR), LANES), times)[1]
 
 
 def live(network: Network, genome: Genome, episodes: Episodes, weights: Array | None = None) -> tuple[Array, Array]:

@@ -107,6 +107,22 @@ def test_both_schedules_follow_the_reference_on_random_genomes(key, pool):
         assert scores.valid.all()
 
 
+def test_only_steps_that_would_repeat_are_skipped(key, pool):
+    """The first two push against a wall until a slow change within them makes them turn away."""
+    pushing = ("activatory", "wall", "explore", 0.7)
+    charging = [("activatory", "wall", "g", 0.01), ("reflexive", "g", "g", 1), ("activatory", "g", "explore", -1)]
+    learning = [("modulatory", "bias", "explore", 1), ("activatory", "wall", "explore", -1, [FACTORS[3]], 0.04, 0)]
+    contents = [genome_file({"g": 3}, [pushing, *charging]), genome_file({}, [pushing, *learning])]
+    for content in map(random_file, range(10)):
+        contents.append(content | {"connections": [x for x in content["connections"] if x["from"] != "noise"]})
+    task, mazes = maze.Task(exploration_steps=31, sub_steps=4), take(pool, slice(3))
+    episodes = task.begin(key, mazes, np.arange(3))
+    expected = np.array([[result[:3] for result in reference_results(x, mazes, episodes, task)] for x in contents])
+    assert (expected[:2, :, 2] * mazes.open.sum((1, 2)) > 1.5).all()
+    scores = maze.score(stacked([from_document(content).genome for content in contents]), episodes, task)
+    np.testing.assert_allclose(np.stack(scores.by_episode, -1), expected, atol=1e-6)
+
+
 def test_a_trace_is_the_references_path(key, pool):
     task, mazes = maze.Task(exploration_steps=70, sub_steps=8), take(pool, slice(1))
     episodes = task.begin(key, mazes, np.array([2]))
