@@ -88,7 +88,12 @@ class Machine:
         laid = canvas.put_window(
             blank, canvas.margin // LANES, self._focus(op.size), memory.window_sum, op.detail * LANES
         )
-        plane_sum = canvas.read(laid.ravel(), 0) * canvas.read(memory.efficacies, footprint_of(op.size))
+
+        # A loop of one turn or none keeps XLA from fusing the flattening into its reader, as a scalar gather.
+        def trim(_: Array, plane: Array) -> Array:
+            return canvas.write(plane, 0, canvas.read(plane, 0) * canvas.read(memory.efficacies, footprint_of(op.size)))
+
+        plane_sum = canvas.read(loops.fori_loop(0, op.detail, trim, laid.ravel()), 0)
         return memory._replace(plane_sum=plane_sum, window_sum=jnp.zeros_like(memory.window_sum))
 
     def add_dense(self, op: Operation, link: Link, memory: Memory) -> Memory:
