@@ -28,7 +28,7 @@ class _Snapshot(NamedTuple):
 
     grids: Array
     efficacies: Array
-    windows: Array
+    windows: Array  # of the outputs alone, since the others are written before they are read
     is_taken: Array
 
 
@@ -52,6 +52,7 @@ def play_block(task: Task, network: Network, program: Program, episodes: Episode
     """Plays 16 episodes to their end."""
     canvas = Canvas(task.world)
     hidden = (activations(FIRST_HIDDEN), activations(network.nodes))
+    outputs = slice(network.first_output * WINDOW, None)
 
     def step(moment: Moment) -> Moment:
         memory, states, seen = moment
@@ -74,12 +75,12 @@ def play_block(task: Task, network: Network, program: Program, episodes: Episode
         efficacies, same_efficacies = _caught_up(
             canvas, last.efficacies, memory.efficacies, FIRST_PLASTIC, program.planes, is_back
         )
-        windows = memory.windows[network.first_output * WINDOW :]
+        windows = memory.windows[outputs]
         repeats = is_back & last.is_taken & same_grids & same_efficacies & ~differs(windows, last.windows, 2)
         states = states._replace(time=states.time + repeats * spare)
         return (memory, states, seen), _Snapshot(grids, efficacies, windows, is_back)
 
     memory = at_birth(canvas, network, program)
-    blanks = map(jnp.zeros_like, (memory.grids, memory.efficacies, memory.windows[network.first_output * WINDOW :]))
-    start = ((memory, episodes, jax.vmap(task.observe)(episodes)), _Snapshot(*blanks, jnp.bool(False)))
+    like = _Snapshot(memory.grids, memory.efficacies, memory.windows[outputs], jnp.bool(False))
+    start = ((memory, episodes, jax.vmap(task.observe)(episodes)), jax.tree.map(jnp.zeros_like, like))
     return jax.vmap(task.result)(loops.while_loop(lambda carry: ~carry[0][1].done.all(), stretch, start)[0][1])

@@ -89,7 +89,7 @@ def wired_edits(
     def edit(dice: Dice, genome: Genome) -> Genome:
         drawn = dice.weighted(list(edits.model_dump().values()))
         kind = {name: drawn == index for index, name in enumerate(Growth.model_fields)}
-        is_touched, is_hidden = is_connected(genome, network, hidden), hidden < network.first_output
+        is_touched, is_hidden = is_connected(genome, network, jnp.asarray(hidden)), hidden < network.first_output
         in_use, is_free = is_touched & is_hidden, ~is_touched & is_hidden
         # The lowest free neuron shows the weight and the highest modulates it, so any modulator can read any weight.
         shown = jnp.where(is_free, hidden, network.first_output).min()
