@@ -28,7 +28,7 @@ import reference_social
 from hydra import compose, initialize_config_dir
 from omegaconf import OmegaConf
 
-from evorep import maze, repeat, social, take
+from evorep import maze, repeat, social, take, xla
 from evorep.evolution.devices import Placement
 from evorep.runs.config import Job, parse
 
@@ -114,6 +114,7 @@ def time_social():
         ),
         "tuned, all 160 distinct, in a caller's jit": fastest(partial(jax.jit(score), apart), 20),
         "the same in a caller's vmap": fastest(partial(jax.jit(jax.vmap(score)), halves), 20),
+        "the same as the command line compiles it": fastest(partial(xla.outermost_jit(score), apart), 20),
         "tuned, clones scored once": fastest(partial(jax.jit(score), population), 20),
         "a whole generation of the paper's search": milliseconds,
     }
@@ -128,10 +129,15 @@ def time_maze():
     mazes, conditions = maze.generate(key, 64, split="test"), np.resize([0, 0, 1, 2], 64)
     episodes = task.begin(key, mazes, conditions)
     noise = np.random.default_rng(0).random(maze.longest(episodes, task), np.float32)
-    tuned, batched = (
-        jax.jit(lambda genomes, name=name: maze.score(genomes, episodes, task, name).success)
-        for name in ("tuned", "batched")
-    )
+
+    def score(genomes, schedule="tuned"):
+        return maze.score(genomes, episodes, task, schedule).success
+
+    batched = jax.jit(partial(score, schedule="batched"))
+    tuned = {
+        "tuned, in a caller's jit": jax.jit(score),
+        "the same as the command line compiles it": xla.outermost_jit(score),
+    }
     for name in ("witness", "evolved", "unsolved"):
         genome = maze.load(FIXTURES / f"maze-{name}.json").genome
         genes = reference_maze.unpack(json.loads((FIXTURES / f"maze-{name}.json").read_text()))
@@ -152,11 +158,11 @@ def time_maze():
         rows = {"plain loops under numba": fastest(scalar, 1)}
         if name == "witness":  # the batched schedule's cost is the same for every genome
             rows["the obvious vmap (the batched schedule)"] = fastest(partial(batched, repeat(genome, 1)), 1)
-        rows["tuned, in a caller's jit"] = milliseconds = (
-            fastest(partial(tuned, distinct(repeat(genome, 8), "weight"))) / 8
-        )
+        population = jax.device_put(distinct(repeat(genome, 8), "weight"))
+        rows |= {label: fastest(partial(function, population), 20) / 8 for label, function in tuned.items()}
         show(f"Maze: the {name} genome, 64 episodes", rows)
-        print(f"  tuned: {scalar() / milliseconds / 1e3:.2f} million agent-steps a second")
+        steps = scalar()
+        print("  million agent-steps a second, tuned:", *(f"{steps / rows[label] / 1e3:.2f}" for label in tuned))
 
 
 def time_generations():
