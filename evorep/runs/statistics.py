@@ -91,7 +91,10 @@ def correlations(records: Sequence[Record]) -> list[Table]:
     names: list[str] = next((record.presentation["curves"] for record in records if record.presentation), [])
     rows, groups = [], conditions(records)
     for key, levels in _two_valued(records).items():  # pooled over the other keys, such as the partner
-        groups |= {f"{key}={level}": [x for x in records if x.config.get(key) == level] for level in levels}
+        for level in levels:
+            pooled = [x for x in records if x.config.get(key) == level]
+            if all(list(map(id, pooled)) != list(map(id, members)) for members in groups.values()):
+                groups[f"{key}={level}"] = pooled
     for label, members in groups.items():
         series = [
             [x.metrics[name] for name in names] for x in members if x.presentation and set(names) <= set(x.metrics)
@@ -99,7 +102,9 @@ def correlations(records: Sequence[Record]) -> list[Table]:
         if len(names) == 2 and len(series) >= 4:
             with warnings.catch_warnings(action="ignore"):  # a constant curve has no correlation
                 within = [float(rho) for pair in series if np.isfinite(rho := stats.spearmanr(*pair).statistic)]
-                across = stats.spearmanr([[a[-1], b[-1]] for a, b in series])
+                # By permutation: `spearmanr` approximates its p, and gives 0 for any perfect order of a few runs.
+                ranks = stats.rankdata([[a[-1], b[-1]] for a, b in series], axis=0).T
+                across = stats.pearsonr(*ranks, method=stats.PermutationMethod(rng=0))
             overall = f"{across.statistic:.2f} (p = {across.pvalue:.2g})" if np.isfinite(across.statistic) else ""
             rows.append([label or "all", len(series), described(within), overall])
     title = f"Rank correlation of {' with '.join(names)}"
