@@ -16,7 +16,8 @@ MORE = ("mean_success", "activation_peak.", "essential_circuits.", "circuit.", "
 runs = records.collect(sources)
 tables = [*report.write_report(sources), *statistics.correlations(runs)]
 keys = list(dict.fromkeys([*records.swept_keys(runs), "seed"]))
-columns = ["status", "generations", "episodes", *statistics.headline(runs).values()]
+columns = [name for name in ("status", "generations", "episodes") if name not in keys]
+columns += statistics.headline(runs).values()
 columns += {name: None for run in runs for name in run.values if name.startswith(MORE)}
 (target / "champions").mkdir(parents=True, exist_ok=True)
 with (target / "runs.csv").open("w", newline="") as file:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from evorep.runs.records import Record, conditions
 from evorep.runs.statistics import half_width
@@ -73,6 +74,7 @@ def plot_curves(records: Sequence[Record]) -> Figure | None:
     for top, bottom, label in zip(grid[0], grid[-1], groups, strict=False):
         top.set_title(_plain(label).replace(", ", "\n") if apart else "", fontsize=10)
         bottom.set_xlabel("generation")
+        bottom.xaxis.set(major_locator=MaxNLocator(6, integer=True), major_formatter=EngFormatter(sep=""))
     if not apart and len(groups) <= MOST_LABELS:
         figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside right upper", fontsize=7, frameon=False)
     return figure

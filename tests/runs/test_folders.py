@@ -157,3 +157,14 @@ def test_reports_compare_conditions_and_keep_versions_and_text_apart(unbroken, t
     assert (
         "1 of 8 runs failed or are unfinished" in page and "<i>" not in page and "http" not in page.split("base64")[0]
     )
+
+
+def test_a_sweep_over_generations_lists_that_column_once(unbroken, tmp_path):
+    for generations in (300_000, 600_000):
+        folder = shutil.copytree(unbroken, tmp_path / str(generations))
+        config = yaml.safe_load((folder / "config.yaml").read_text()) | {"generations": generations}
+        (folder / "config.yaml").write_text(yaml.safe_dump(config))
+    report.write_report([tmp_path])
+    header, *rows = (tmp_path / "report.html").read_text().split('id="runs"')[1].split("<details>")[0].split("<tr")[1:]
+    assert header.count("<th>generations</th>") == 1
+    assert [row.count("<td>") for row in rows] == [header.count("<th>")] * 2
