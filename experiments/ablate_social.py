@@ -1,10 +1,12 @@
 """Takes the fast social search apart, at equal numbers of episodes: python experiments/ablate_social.py RESULTS.csv
 
-Each variant runs on the paper's five tables. Rows that the file has already are skipped, so it can be interrupted.
+The seeds take the paper's five tables in turn. Rows that the file has already are skipped, so it can be interrupted.
+It ends by printing each variant's means, and their paired differences from the first of its group.
 """
 
 import csv
 import sys
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import jax
@@ -17,42 +19,70 @@ from evorep.cli.process import configure_jax
 from evorep.cli.run import CONF
 from evorep.evolution.devices import Placement
 from evorep.runs.config import Job, parse
+from evorep.runs.statistics import described
 
+SEEDS = range(1000, 1020)
 SMALL_EDITS = "~search.mutation +search.mutation._target_=evorep.social.small_edits search.blank_founders=false"
-VARIANTS = {  # million episodes, and overrides
-    "fast": (2, ""),
-    "no race": (2, "search.race=[] search.repeats=1"),
-    "accuracy and margin": (2, "search.fitness={accuracy:1,margin:0.3,shortfall:0}"),
-    "no connection cost": (2, "search.fitness.connections=0"),
-    "random founders": (2, "search.blank_founders=false"),
-    "small edits": (2, SMALL_EDITS),
-    "search=small_edits": (2, "search=small_edits"),
-    "search=paper": (2, "search=paper"),
-    "first order, search=paper": (8, "search=paper task.order=1"),
-    "the same without transmitters": (8, "search=paper task.order=1 task.transmitters=false"),
+GROUPS = {  # by million episodes, the overrides of each variant
+    2: {
+        "fast": "",
+        "random founders": "search.blank_founders=false",
+        "accuracy and margin": "search.fitness={accuracy:1,margin:0.3,shortfall:0}",
+        "no race": "search.race=[] search.repeats=1",
+        "no connection cost": "search.fitness.connections=0",
+        "small edits": SMALL_EDITS,
+        "search=small_edits": "search=small_edits",
+        "search=paper": "search=paper",
+    },
+    8: {
+        "first order": "search=paper task.order=1",
+        "first order without transmitters": "search=paper task.order=1 task.transmitters=false",
+    },
+    32: {
+        "second order": "search=paper",
+        "second order without transmitters": "search=paper task.transmitters=false",
+    },
 }
+
+
+def runs(overrides: str, episodes: int, seeds: Sequence[int]) -> Iterator[list[object]]:
+    """For each seed, a row with the champion's held-out performance halfway and at the end."""
+    with initialize_config_dir(str(CONF), version_base="1.3"):
+        job = Job(parse(OmegaConf.to_container(compose("config", overrides.split()))))
+    (loop,) = job.loops
+    placement, generations = Placement(loop, jax.devices()[:1]), episodes // loop.episodes_used(1)
+    for seed in seeds:
+        partner, performances = social.paper_partner(seed % 5), []
+        states = placement.start([np.uint32(seed)], [{"partner": partner}])
+        for until in (generations // 2, generations):
+            states = placement.advance(states, [np.int32(until)])
+            choosing, testing = (
+                social.evaluate(key, loop.candidates(states[0]), partner, social.Network(), job.model.task, 64)
+                for key in jax.random.split(jax.random.key(seed))
+            )
+            best = choosing.performance.argmax()
+            performances.append(f"{testing.performance[best]:.4f}")
+        yield [seed % 5, seed, generations, loop.episodes_used(generations), *performances, testing.connections[best]]
+
+
+def stored(variant: str, column: str) -> dict[int, float]:
+    rows = csv.DictReader(results.read_text().splitlines())
+    return {int(row["seed"]): float(row[column]) for row in rows if row["variant"] == variant}
+
 
 configure_jax()
 results = Path(sys.argv[1])
 if not results.exists():
-    results.write_text("variant,table,seed,generations,episodes,performance,connections\n")
-done = {(row["variant"], int(row["table"])) for row in csv.DictReader(results.read_text().splitlines())}
-for variant, (millions, overrides) in VARIANTS.items():
-    with initialize_config_dir(str(CONF), version_base="1.3"):
-        job = Job(parse(OmegaConf.to_container(compose("config", overrides.split()))))
-    (loop,) = job.loops
-    placement, generations = Placement(loop, jax.devices()[:1]), millions * 10**6 // loop.episodes_used(1)
-    for table in [table for table in range(5) if (variant, table) not in done]:
-        seed, partner = 1000 + table, social.paper_partner(table)
-        states = placement.start([np.uint32(seed)], [{"partner": partner}])
-        candidates = loop.candidates(placement.advance(states, [np.int32(generations)])[0])
-        choosing, testing = (
-            social.evaluate(key, candidates, partner, social.Network(), job.model.task, 64)
-            for key in jax.random.split(jax.random.key(seed))
-        )
-        best = choosing.performance.argmax()
-        scores = [f"{testing.performance[best]:.4f}", int(testing.connections[best])]
-        row = [variant, table, seed, generations, loop.episodes_used(generations), *scores]
-        with results.open("a", newline="") as file:
-            csv.writer(file, lineterminator="\n").writerow(row)
-        print(*row, flush=True)
+    results.write_text("variant,table,seed,generations,episodes,halfway,performance,connections\n")
+for millions, variants in GROUPS.items():
+    for variant, overrides in variants.items():
+        for row in runs(overrides, millions * 10**6, [seed for seed in SEEDS if seed not in stored(variant, "seed")]):
+            with results.open("a", newline="") as file:
+                csv.writer(file, lineterminator="\n").writerow([variant, *row])
+            print(variant, *row, file=sys.stderr)
+for variants in GROUPS.values():
+    for variant in variants:
+        for column in ("halfway", "performance"):
+            own, first = stored(variant, column), stored(next(iter(variants)), column)
+            gaps = described([own[seed] - first[seed] for seed in SEEDS])
+            print(f"{variant:35}{column:13}{np.mean(list(own.values())):.3f}   {gaps}")
