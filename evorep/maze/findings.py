@@ -179,7 +179,7 @@ def _tables(subject: Subject, values: dict[str, Any]) -> list[Table]:
             [list(match.values()) for match in values["map_match_by_grid"]]
             or [["no world-sized grid diffuses", 0.5, 0.5]],
             "The AUC with which local efficacies, after exploring, tell open passages from walls: 1 is a perfect map, "
-            "0.5 none.",
+            "0.5 none, and 0 an inverted one.",
         ),
         Table(
             "Where the best map's activation peaks",
