@@ -13,6 +13,8 @@ from jax import Array, lax
 from evorep import loops, xla
 from evorep.settings import InputError
 
+Queue = tuple[Array, Array]  # indices, and how many of them count
+
 
 def count(batch: Any) -> int:
     return jax.tree.leaves(batch)[0].shape[0]
@@ -62,6 +64,20 @@ def in_blocks(batch: Any, size: int) -> Any:
     return jax.tree.map(split, batch)
 
 
+def _empty_queue(size: int) -> Queue:
+    return jnp.zeros(size, jnp.int32), jnp.int32(0)
+
+
+def _enqueue(queue: Queue, index: Array, condition: Array) -> Queue:
+    return xla.put(*queue, index), queue[1] + condition
+
+
+def true_indices(mask: Array) -> Queue:
+    """Where a mask is true, by a scalar loop: `jnp.nonzero` scatters, which a native routine cannot."""
+    size = len(mask)
+    return loops.fori_loop(0, size, lambda at, queue: _enqueue(queue, at, xla.get(mask, at)), _empty_queue(size))
+
+
 def looped(function: xla.Function) -> xla.Function:
     """Makes `vmap` of the function one native loop on a CPU. It stays a plain `vmap` elsewhere."""
 
@@ -90,9 +106,6 @@ def once_each(
         def zeros(shapes: Any) -> Any:
             return jax.tree.map(lambda leaf: jnp.zeros((size, *leaf.shape), leaf.dtype), shapes)
 
-        def enqueue(queue: tuple[Array, Array], index: Array, condition: Array) -> tuple[Array, Array]:
-            return xla.put(queue[0], queue[1], index), queue[1] + condition
-
         def find_twin(position: Array, carry: tuple[Any, ...]) -> tuple[Any, ...]:
             simplified, seen, last, twins, jobs = carry
             seen = xla.put(seen, *last)  # an iteration late: XLA copies an array that is read and then written
@@ -102,17 +115,16 @@ def once_each(
             bucket = _fingerprint(item) % len(seen)
             other = xla.get(seen, bucket)
             twin = jnp.where((other >= 0) & _same_bits(item, xla.get(simplified, other)), other, index)
-            return simplified, seen, (bucket, twin), xla.put(twins, index, twin), enqueue(jobs, index, twin == index)
+            return simplified, seen, (bucket, twin), xla.put(twins, index, twin), _enqueue(jobs, index, twin == index)
 
         def work(position: Array, results: Any) -> Any:
             index = xla.get(jobs[0], position)
             return xla.put(results, index, function(xla.get(simplified, index), shared))
 
-        empty = (jnp.zeros(size, jnp.int32), jnp.int32(0))
-        candidates = loops.fori_loop(0, size, lambda index, queue: enqueue(queue, index, xla.get(wanted, index)), empty)
+        candidates = true_indices(wanted)
         shape = jax.eval_shape(simplify, take(items, 0))
         table, no_entry = jnp.full(8 * size + 1, -1, jnp.int32), (jnp.uint32(0), jnp.int32(-1))
-        start = (zeros(shape), table, no_entry, jnp.arange(size, dtype=jnp.int32), empty)
+        start = (zeros(shape), table, no_entry, jnp.arange(size, dtype=jnp.int32), _empty_queue(size))
         simplified, _, _, twins, jobs = loops.fori_loop(0, candidates[1], find_twin, start)
         return take(loops.fori_loop(0, jobs[1], work, zeros(jax.eval_shape(function, shape, shared))), twins)
 

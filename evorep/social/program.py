@@ -11,6 +11,7 @@ import numpy as np
 from jax import Array, lax
 
 from evorep import loops, xla
+from evorep.batching import true_indices
 from evorep.social.equations import activation_bounds
 from evorep.social.genome import NONE, Genome, Network
 
@@ -53,15 +54,11 @@ def compile_genome(network: Network, genome: Genome) -> Program:
     slots = slot_count(network)
     target = genome.output - network.first_hidden
 
-    def enlist(connection: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
-        return xla.put(*carry, connection), carry[1] + xla.get(genome.active, connection)
-
     def tally(position: Array, fan_in: Array) -> Array:
         neuron = xla.get(target, xla.get(listed, position))
         return xla.put(fan_in, neuron, xla.get(fan_in, neuron) + 1)
 
-    empty = (jnp.zeros(network.connections, jnp.uint32), jnp.uint32(0))
-    listed, active = loops.fori_loop(0, network.connections, enlist, empty)
+    listed, active = (part.astype(jnp.uint32) for part in true_indices(genome.active))
     fan_in = loops.fori_loop(jnp.uint32(0), active, tally, jnp.zeros(network.computed, jnp.uint32))
     floor, top = activation_bounds(network, genome)
 
