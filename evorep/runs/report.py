@@ -102,14 +102,13 @@ def _write(folder: Path, records: Sequence[Record]) -> list[Table]:
         if shown := record.presentation:
             title = ", ".join(["Champion", *(f"{key}={record.config.get(key)}" for key in keys)])
             sections.append(_section(title, record.folder, shown["tables"], shown["figures"]))
-    keys_beside = [key for key in keys if key != "generations"]  # every run has that column
     runs = [
         {
             "name": (name := os.path.relpath(record.folder, folder)),
             "link": f"./{quote(name)}/report.html" if record.presentation and name != "." else None,
             "status": record.status,
             "error": record.summary.get("error"),
-            "cells": [str(record.config.get(key)) for key in keys_beside]
+            "cells": [str(record.config.get(key)) for key in keys]
             + [record.values.get(path) for path in ("generations", "episodes", *columns.values())],
         }
         for record in records
@@ -119,7 +118,7 @@ def _write(folder: Path, records: Sequence[Record]) -> list[Table]:
         folder.resolve().name,
         sections,
         runs=runs,
-        header=[*keys_beside, "generations", "episodes", *columns],
+        header=[*keys, "generations run", "episodes", *columns],
         unfinished=sum(record.status != "finished" for record in records),
         settings={key: value for key, value in records[0].config.items() if key not in keys},
     )
