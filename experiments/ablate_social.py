@@ -76,7 +76,8 @@ if not results.exists():
     results.write_text("variant,table,seed,generations,episodes,halfway,performance,connections\n")
 for millions, variants in GROUPS.items():
     for variant, overrides in variants.items():
-        for row in runs(overrides, millions * 10**6, [seed for seed in SEEDS if seed not in stored(variant, "seed")]):
+        done = stored(variant, "performance")
+        for row in runs(overrides, millions * 10**6, [seed for seed in SEEDS if seed not in done]):
             with results.open("a", newline="") as file:
                 csv.writer(file, lineterminator="\n").writerow([variant, *row])
             print(variant, *row, file=sys.stderr)
