@@ -96,14 +96,17 @@ def update(widths, wiring, genes, a, m, g, y, x, sub_steps):
             a[grid] = np.minimum(np.maximum(total, F(-1)), F(1))
 
 
-def episode(widths, wiring, genes, cells, start, goal, site, approach, noise, exploration, sub_steps, forced):
+def episode(widths, wiring, genes, cells, start, goal, site, approach, noise, exploration, sub_steps, forced, own=False):
     """Success, progress, coverage, the path and each step's outputs.
 
     Cells are (y, x); the site is (-1, -1) in an open maze. `forced` is a move for each step, or -1 for the network's.
+    With its `own` coordinates, the network's wide grids are twice as wide less one, and its idle output moves (v, u).
     """
     world = len(cells)
-    a, m = np.zeros((len(widths), world, world), F), np.zeros((len(widths), world, world), F)
-    g = np.ones((len(wiring), 4, world, world), F)
+    side, v, u = 2 * world - 1 if own else world, world - 1, world - 1
+    widths = np.where(widths == world, side, widths)
+    a, m = np.zeros((len(widths), side, side), F), np.zeros((len(widths), side, side), F)
+    g = np.ones((len(wiring), 4, side, side), F)
     for c in range(len(wiring)):
         g[c] = genes[c, 2]
     blocked = cells.copy()
@@ -118,13 +121,16 @@ def episode(widths, wiring, genes, cells, start, goal, site, approach, noise, ex
     for time in range(len(noise)):
         exploits = time >= exploration
         if time == exploration:
-            y, x = start
+            (y, x), v, u = start, world - 1, world - 1
         path.append(y * world + x)
         now = blocked if exploits else cells
         for way in range(4):
             a[0, 1 + DY[way], 1 + DX[way]] = not is_open(now, y + DY[way], x + DX[way])
         a[1:6, 0, 0] = np.array([F((y, x) == start), F((y, x) == goal), F(exploits), F(1), noise[time]])
-        update(widths, wiring, genes, a, m, g, y, x, sub_steps)
+        update(widths, wiring, genes, a, m, g, v if own else y, u if own else x, sub_steps)
+        idle = np.array([a[len(widths) - 1 - exploits, 1 + DY[k], 1 + DX[k]] for k in range(4)])
+        if idle.max() > idle.min():
+            v, u = min(max(v + DY[idle.argmax()], 0), side - 1), min(max(u + DX[idle.argmax()], 0), side - 1)
         output = a[len(widths) - 2 + exploits]
         outputs[time] = np.array([output[1 + DY[k], 1 + DX[k]] for k in range(4)])
         way = np.argmax(outputs[time]) if forced[time] < 0 else forced[time]

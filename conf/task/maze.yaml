@@ -9,6 +9,8 @@ task:
   shortest_route: null
   longest_route: null
   sub_steps: null
+  growth: []              # narrower worlds to solve first, such as [7, 11]
+  coordinates: given      # own: the network's outputs move nt-B, and nothing tells it where it is
   grids: 6                # at most
   connections: 24         # at most, between grids
   lag: true               # false evolves without connections within grids

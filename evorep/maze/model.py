@@ -1,12 +1,13 @@
 """The maze model as the commands see it: `task=maze`."""
 
+from itertools import pairwise
 from pathlib import Path
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Self
 
 import jax
 import numpy as np
 from jax import Array
-from pydantic import Field, StrictBool
+from pydantic import Field, StrictBool, model_validator
 
 from evorep.core.batching import count, repeat, take
 from evorep.core.files import Document
@@ -22,13 +23,14 @@ from evorep.maze.task import curriculum
 from evorep.maze.task.drawing import read_maze
 from evorep.maze.task.episode import Episodes
 from evorep.maze.task.generator import generate
-from evorep.maze.task.rules import Task, draw
+from evorep.maze.task.rules import Task, Width, draw
 from evorep.maze.task.world import Floorplan
 from evorep.model import Findings, Model
 lazy from evorep.maze.analysis import findings
 
 POOLS = {"training": 4096, "validation": 1024}
-REVIEW_EVERY, REVIEW_BATCHES = 25, 4
+REVIEW_EVERY, REVIEW_GROWN_EVERY, REVIEW_BATCHES = 25, 5, 4
+GROWN, GROWTH_GENERATIONS = 0.99, 2200  # what ends a narrower world: this success, or so many generations at width 7
 PROGRESS = 0.05  # the gain in validation success that keeps an attempt from being restarted
 
 
@@ -51,14 +53,21 @@ class Maze(Model, Task, Network):
         "follows a transplanted map": "transplant.with_the_map.donors",
     }
 
-    evolution_only: ClassVar = (*Network.model_fields, "mazes", "blockages", "stop_at")
+    evolution_only: ClassVar = (*Network.model_fields, "mazes", "blockages", "stop_at", "growth")
     examination_only: ClassVar = ("test_mazes", "drawing")
 
     mazes: Annotated[int, Field(ge=4, le=10**6, multiple_of=4, strict=True)] = 64
     blockages: StrictBool = True
     stop_at: Share | None = 0.99
+    growth: tuple[Width, ...] = ()
     test_mazes: Annotated[Count, Field(le=100_000, multiple_of=trials.MAZES)] = 2048
     drawing: str | None = None
+
+    @model_validator(mode="after")
+    def _grows(self) -> Self:
+        if any(width % 2 == 0 or width >= wider for width, wider in pairwise((*self.growth, self.world))):
+            raise ValueError("task.growth should be odd widths that rise, and stay below task.world")
+        return self
 
     @property
     def network(self) -> Network:
@@ -98,7 +107,8 @@ class Maze(Model, Task, Network):
                     raise InputError(f"task.{key} is false, but {init} uses {key}; start from another genome")
         return {"seed": np.uint32(seed), **curriculum.first_lesson(), **ancestor}
 
-    def _begin(self, context: Context, champion: None) -> Context:
+    def _begin(self, context: Context, champion: Genome | None) -> Context:
+        context = context | (champion._asdict() if champion else {})
         for index, (split, size) in enumerate(POOLS.items()):
             pool = generate(jax.random.fold_in(jax.random.key(context["seed"]), index), size, self.task, split)  # type: ignore[arg-type]
             context = context | {f"{split}_{name}": array for name, array in pool._asdict().items()}
@@ -112,6 +122,16 @@ class Maze(Model, Task, Network):
         return measured[: 3 if self.blockages else 1].mean()
 
     def stages(self, recipe: Recipe, generations: int) -> list[Stage]:
+        """Each width of `growth` is solved first, at its default sizes, and its champion founds the next."""
+        defaults = dict.fromkeys(("exploration_steps", "shortest_route", "longest_route", "sub_steps"))
+        stages = []
+        for width in self.growth:
+            narrow = self.model_copy(update=defaults | {"world": width, "stop_at": self.stop_at or GROWN})
+            stages.append(narrow._stage(f"width-{width}", recipe, GROWTH_GENERATIONS * 7**2 // width**2, not stages))
+        return [*stages, self._stage("maze", recipe, generations, not stages)]
+
+    def _stage(self, name: str, recipe: Recipe, generations: int, is_first: bool) -> Stage:
+        has_lessons = recipe.curriculum and is_first
         task, network, drawn = self.task, self.network, self.mazes * recipe.repeats
         weigh = recipe.weigh(
             ("success", "progress", "coverage", "connections", "live_connections", "plastic_connections")
@@ -131,29 +151,29 @@ class Maze(Model, Task, Network):
                 return task.sample(key, _pool(context, "training"), drawn)
             draw_key, lesson_key, noise_key = jax.random.split(key, 3)
             mazes, conditions = draw(draw_key, _pool(context, "training"), drawn)
-            if recipe.curriculum:
+            if has_lessons:
                 mazes, conditions = curriculum.eased(lesson_key, mazes, conditions, context, age)
             episodes = task.begin(noise_key, mazes, conditions * self.blockages)
-            return curriculum.shortened(episodes, task, context, age) if recipe.curriculum else episodes
+            return curriculum.shortened(episodes, task, context, age) if has_lessons else episodes
 
         def adapt(context: Context, fitness: Array, age: Array) -> Context:
             highest = sum(recipe.fitness.get(name, 0) for name in ("success", "progress", "coverage")) or 1
-            return curriculum.advanced(context, fitness.max() / highest, age) if recipe.curriculum else context
+            return curriculum.advanced(context, fitness.max() / highest, age) if has_lessons else context
 
         def measure(key: Array, elites: Genome, context: Context) -> dict[str, Array]:
             row = dict(zip(trials.MEASURES, self._validation(key, take(elites, 0), context, 1), strict=True))
-            return row | ({"lesson": context["lesson"]} if recipe.curriculum else {})
+            return row | ({"lesson": context["lesson"]} if has_lessons else {})
 
         review = Review(
-            every=REVIEW_EVERY,
+            every=REVIEW_EVERY if is_first else REVIEW_GROWN_EVERY,
             validate=lambda key, genome, context: self._merit(self._validation(key, genome, context, REVIEW_BATCHES)),
             episodes=3 * trials.MAZES * REVIEW_BATCHES,
             goal=float("inf") if self.stop_at is None else self.stop_at,
             patience=recipe.patience,
             gain=PROGRESS,
         )
-        stage = Stage(
-            name="maze",
+        return Stage(
+            name=name,
             generations=generations,
             population=recipe.population,
             episodes=drawn,
@@ -169,7 +189,6 @@ class Maze(Model, Task, Network):
             uses_all_cores=True,
             bytes_needed=recipe.population * (320 * network.slots + 64 * drawn) + 128 * drawn * self.world**2,
         )
-        return [stage]
 
     def champion(self, key: Array, candidates: Genome, context: Context) -> Document:
         genomes = [take(jax.device_get(candidates), index) for index in range(count(candidates))]

@@ -54,7 +54,8 @@ class Scores(NamedTuple):
 class Trace(NamedTuple):
     """Each step of an episode: the state that it began in, and the hidden grids once they had settled.
 
-    `local` is the efficacy into each cell from its four neighbours. Steps after the end have `done` set.
+    `local` is the efficacy into each cell from its four neighbours. Steps after the end have `done` set. Where the
+    network keeps its own coordinates, the grids are cut to the part that lies over the maze if it keeps them right.
     """
 
     cell: Int[Array, "steps"]
@@ -106,7 +107,7 @@ def score(genomes: Genome, episodes: Episodes, task: Task = Task(), schedule: Sc
     """Scores a population on given episodes."""
     genomes = checked(genomes, 1)
     _check_world(task, episodes)
-    network, plans = network_of(genomes), jax.vmap(lambda genome: planning.make_plan(genome, task.world))(genomes)
+    network, plans = network_of(genomes), jax.vmap(lambda genome: planning.make_plan(genome, task.grid_width))(genomes)
 
     def on_the_kernel(plan: Array, is_wanted: Array) -> kernel.Ending:
         narrow = jax.tree.map(lambda x: x.astype(jnp.int32) if x.dtype.kind == "i" else x, episodes)
@@ -122,7 +123,7 @@ def score(genomes: Genome, episodes: Episodes, task: Task = Task(), schedule: Sc
         endings = take(jax.vmap(on_the_kernel)(plans.words, twins == jnp.arange(len(twins))), twins)
         results = jax.vmap(lambda ending: jax.vmap(task.result)(episodes._replace(**ending._asdict())))(endings)
     else:
-        per_genome = count(episodes) * network.slots * (task.world + 2) ** 2
+        per_genome = count(episodes) * network.slots * (task.grid_width + 2) ** 2
         results = jax.lax.map(on_the_batched_schedule, genomes, batch_size=max(1, BATCHED_VALUES // per_genome))
     return Scores(
         **{name: ordered_sum(values) / count(episodes) for name, values in results._asdict().items()},
@@ -146,12 +147,18 @@ def evaluate(
 @partial(jax.jit, static_argnames=("task", "steps", "fan_in"))
 def trace(genome: Genome, state: State, steps: int, task: Task = Task(), fan_in: int | None = None) -> Trace:
     """Records the first steps of one episode. `longest(episodes, task)` is enough for all of it."""
-    agent = as_agent(genome, task, fan_in)
+    agent, corner = as_agent(genome, task, fan_in), [jnp.int32(1)] * 2
+    if task.coordinates == "own":
+        corner = [task.world - place for place in divmod(state.layout.start, task.world)]
+
+    def over_the_maze(canvases: Array) -> Array:
+        rows = jax.lax.dynamic_slice_in_dim(canvases[FIRST_HIDDEN:-2], corner[0], task.world, -2)
+        return jax.lax.dynamic_slice_in_dim(rows, corner[1], task.world, -1)
 
     def step(carry: tuple[Any, State], _: None) -> tuple[tuple[Any, State], tuple[Array, ...]]:
         state = carry[1]
         mind, move = agent.step(carry[0], task.observe(state))
-        hidden = (x[FIRST_HIDDEN:-2, ..., 1:-1, 1:-1] for x in (mind.activations, mind.local))
+        hidden = map(over_the_maze, (mind.activations, mind.local))
         return (mind, task.step(state, move)[0]), (state.cell, state.has_arrived, state.done, *hidden)
 
     (_, state), record = loops.scan(step, (agent.init(jax.random.key(0)), state), length=steps)

@@ -86,7 +86,7 @@ def reference_players(content, mazes, episodes, task):
         cells = (one.start, one.goal, one.sites[condition - 1], one.approaches[condition - 1])
         marks = [divmod(int(cell), 7) for cell in cells]
         marks[2:] = marks[2:] if condition else [(-1, -1)] * 2
-        rest = (noise[index], task.exploration, task.settling, moves)
+        rest = (noise[index], task.exploration, task.settling, moves, task.coordinates == "own")
         return reference.episode(*reference.unpack(content), one.open, *marks, *rest)
 
     return [partial(play, *pair) for pair in enumerate(episodes.layout.condition.tolist())]
@@ -126,6 +126,21 @@ def test_both_schedules_follow_the_reference_on_random_genomes(key, pool):
         assert len(np.unique(scores.by_episode.coverage)) > 20 and scores.valid.all()
         tips = tips_in(scores, contents, mazes, episodes, SHORT)
         assert np.isfinite(tips).all() and (tips == 0).mean() >= 0.97, (schedule, tips[tips > 0])
+
+
+@pytest.mark.slow
+def test_own_coordinates_follow_the_reference_and_a_built_network_keeps_them(key, pool):
+    task, witness = SHORT.model_copy(update={"coordinates": "own"}), document("maze-own-coordinates")
+    mazes, contents = take(pool, slice(6)), [witness, *map(random_file, range(7))]
+    episodes, genomes = task.begin(key, mazes, np.arange(6) % 3), [from_document(x).genome for x in contents]
+    assert task.observe(take(episodes, 0)).cell == -1
+    for schedule in ("tuned", "batched"):
+        scores = maze.score(stacked(genomes), episodes, task, schedule)
+        assert (tips_in(scores, contents, mazes, episodes, task) == 0).mean() >= 0.95, schedule
+    task = maze.Task(coordinates="own")
+    assert maze.evaluate(key, stacked([genomes[0], WITNESS] * 4), pool, task, 32).success.tolist() == [1, 0] * 4
+    trace = maze.trace(genomes[0], task.reset(key, take(pool, 0), 0)[0], task.exploration, task)
+    assert maze.map_match(trace.local[-1, 2], pool.open[0]) == 1
 
 
 def test_only_steps_that_would_repeat_are_skipped(key, pool):

@@ -44,6 +44,7 @@ class Mind(NamedTuple):
     between: Float[Array, "slots side side"]
     reflexive: Float[Array, "nodes side side"]
     local: Float[Array, "nodes 4 side side"]
+    bearing: equations.Bearing
 
 
 class _Within(NamedTuple):
@@ -88,8 +89,8 @@ def _visit(task: Task, whole: Genome, slots: Array, shift: Array, mind: Mind, no
     # A single neuron meets all nine of a 3x3 grid. Otherwise the smaller grid says which synapses are live.
     extent = jnp.where(is_wide, jnp.minimum(own, theirs), jnp.maximum(own, theirs))
     centres = tuple(HOME + jnp.where(is_wide, offset, 0) for offset in shift)
-    is_live = jax.vmap(partial(_footprint, task.world))(extent, centres) & ends_here[:, None, None]
-    covered = _footprint(task.world, own, (HOME, HOME))
+    is_live = jax.vmap(partial(_footprint, task.grid_width))(extent, centres) & ends_here[:, None, None]
+    covered = _footprint(task.grid_width, own, (HOME, HOME))
 
     def at_synapses(canvases: Array, grid: Array) -> Array:
         """Each connection's view of one of its ends."""
@@ -143,15 +144,17 @@ def _visit(task: Task, whole: Genome, slots: Array, shift: Array, mind: Mind, no
         return jnp.where(covered, equations.activate(power * activation + series * drive), 0)
 
     activations = mind.activations.at[node].set(jax.lax.cond(local.weight != 0, together, alone))
-    return Mind(activations, modulations, between, mind.reflexive.at[node].set(kept), mind.local.at[node].set(passed))
+    within = (mind.reflexive.at[node].set(kept), mind.local.at[node].set(passed))
+    return Mind(activations, modulations, between, *within, mind.bearing)
 
 
 def _at_birth(task: Task, genome: Genome, incoming: Array, key: Array) -> Mind:
-    nodes, side = jnp.arange(network_of(genome).nodes), task.world + 2
+    nodes, side = jnp.arange(network_of(genome).nodes), task.grid_width + 2
     reflexive, local = (jax.vmap(partial(_within, genome, kind))(nodes).efficacy for kind in (REFLEXIVE, LOCAL))
     silence = jnp.zeros(len(nodes), jnp.float32)
-    values = Mind(silence, silence, _first_efficacy(genome), reflexive, jnp.tile(local[:, None], (1, 4)))
-    return Mind(*(jnp.broadcast_to(x[..., None, None], (*x.shape, side, side)) for x in values))
+    values = (silence, silence, _first_efficacy(genome), reflexive, jnp.tile(local[:, None], (1, 4)))
+    canvases = [jnp.broadcast_to(x[..., None, None], (*x.shape, side, side)) for x in values]
+    return Mind._make([*canvases, equations.Bearing(jnp.int32(0), jnp.int32(0), jnp.bool(False))])
 
 
 def _step(task: Task, genome: Genome, incoming: Array, mind: Mind, seen: Observation) -> tuple[Mind, Array]:
@@ -159,13 +162,20 @@ def _step(task: Task, genome: Genome, incoming: Array, mind: Mind, seen: Observa
     walls, singles = map(jnp.stack, equations.sense(seen))
     activations = mind.activations.at[0, HOME + dy, HOME + dx].set(walls)
     mind = mind._replace(activations=activations.at[1:FIRST_HIDDEN, window, window].set(singles[:, None, None]))
-    shift = jnp.stack(divmod(seen.cell, task.world)) + 1 - HOME
+    bearing, reach = equations.in_phase(mind.bearing, seen.is_exploiting), task.grid_width // 2
+    focus = jnp.stack(bearing[:2]) + reach if task.coordinates == "own" else jnp.stack(divmod(seen.cell, task.world))
+    shift = focus + 1 - HOME
     nodes = jnp.arange(FIRST_HIDDEN, network.nodes)
     mind = loops.scan(
         lambda mind, at: (_visit(task, genome, at[0], shift, mind, at[1]), None), mind, (incoming, nodes)
     )[0]
-    output = mind.activations[network.first_output + seen.is_exploiting.astype(jnp.int32)]
-    return mind, first_highest(output[HOME + dy, HOME + dx], len(DIRECTIONS)).astype(jnp.int32)
+    outputs, phase = (
+        mind.activations[network.first_output :, HOME + dy, HOME + dx],
+        seen.is_exploiting.astype(jnp.int32),
+    )
+    if task.coordinates == "own":
+        mind = mind._replace(bearing=equations.shifted(bearing, reach, outputs[1 - phase]))
+    return mind, first_highest(outputs[phase], len(DIRECTIONS)).astype(jnp.int32)
 
 
 def _arrivals(genome: Genome) -> Array:

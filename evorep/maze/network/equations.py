@@ -1,8 +1,8 @@
 """The model's equations, elementwise. Both schedules compute with these and nothing else."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
-from evorep.kernels.language import as_float, clip, multiply_add
+from evorep.kernels.language import as_float, as_int, clip, first_highest, multiply_add, where
 from evorep.maze.task.episode import Observation
 
 
@@ -13,6 +13,29 @@ def sense(seen: Observation) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
         (as_float(walls[0]), as_float(walls[1]), as_float(walls[2]), as_float(walls[3])),
         (as_float(seen.at_start), as_float(seen.at_goal), as_float(seen.is_exploiting), 0 * noise + 1, noise),
     )
+
+
+class Bearing(NamedTuple):
+    """The paper's nt-B, where the network has to move it: the offset from a grid's centre, and in which phase."""
+
+    row: Any
+    column: Any
+    is_exploiting: Any
+
+
+def in_phase(bearing: Bearing, is_exploiting: Any) -> Bearing:
+    """Each phase begins with no offset."""
+    goes_on = bearing.is_exploiting == is_exploiting
+    return Bearing(where(goes_on, bearing.row, 0), where(goes_on, bearing.column, 0), is_exploiting)
+
+
+def shifted(bearing: Bearing, reach: int, outputs: Any) -> Bearing:
+    """One cell toward the highest of four outputs, unless they are all equal."""
+    way = first_highest(outputs, 4)
+    moves = (outputs[0] != outputs[1]) | (outputs[1] != outputs[2]) | (outputs[2] != outputs[3])
+    row = bearing.row + as_int(moves & (way == 2)) - as_int(moves & (way == 0))
+    column = bearing.column + as_int(moves & (way == 1)) - as_int(moves & (way == 3))
+    return Bearing(clip(row, -reach, reach), clip(column, -reach, reach), bearing.is_exploiting)
 
 
 def transmit(weight: Any, efficacy: Any, pre: Any) -> Any:

@@ -33,27 +33,35 @@ class Ending(NamedTuple):
     visited: Array
 
 
-def _think(plan: Any, world: int, sub_steps: int, seen: Observation, memory: Memory) -> Any:
-    """One step of the network, which gives its move."""
+def _read_out(memory: Memory, is_exploiting: Any) -> Any:
+    for way in range(4):
+        edge = EDGE_CENTRES[way]
+        memory.drive[way] = where(is_exploiting, memory.rows[EXPLOIT + edge], memory.rows[EXPLORE + edge])
+    return memory.drive
+
+
+def _think(
+    plan: Any, width: int, sub_steps: int, seen: Observation, cell: Any, reads_both: bool, memory: Memory
+) -> None:
+    """One step of the network, with its focal areas around this cell of a grid."""
     rows, (walls, singles) = memory.rows, equations.sense(seen)
     for way in range(4):
         rows[WALL + EDGE_CENTRES[way]] = walls[way]
     for index in range(len(singles)):
         rows[FIRST_SINGLE + index] = singles[index]
-    cell = clip(seen.cell, 0, world * world - 1)
-    row = as_int((as_float(cell) + 0.5) / world)
-    focus = grids.Focus(world, row, cell - row * world, cell + row)
-    at, explores, exploits = HEADER, anywhere(~seen.is_exploiting), anywhere(seen.is_exploiting)
+    row = as_int((as_float(cell) + 0.5) / width)
+    focus = grids.Focus(width, row, cell - row * width, cell + row)
+    at, explores, exploits = (
+        HEADER,
+        reads_both | anywhere(~seen.is_exploiting),
+        reads_both | anywhere(seen.is_exploiting),
+    )
     while at < plan[0]:
         grid = read(Grid, plan, at)
         # An output that nobody reads can rest, unless it learns for later.
         if (explores or grid.activation != EXPLORE) and (exploits or grid.learns or grid.activation != EXPLOIT):
             grids.visit(plan, at, memory, focus, sub_steps)
         at = grid.end
-    for way in range(4):
-        edge = EDGE_CENTRES[way]
-        memory.drive[way] = where(seen.is_exploiting, rows[EXPLOIT + edge], rows[EXPLORE + edge])
-    return first_highest(memory.drive, 4)
 
 
 def _repeats(memory: Memory, end: int, is_taken: bool) -> bool:
@@ -66,14 +74,19 @@ def _repeats(memory: Memory, end: int, is_taken: bool) -> bool:
     return row == end
 
 
+def _focus(width: int, bearing: equations.Bearing) -> Any:
+    return width * width // 2 + bearing.row * width + bearing.column
+
+
 def _later(state: State, steps: Any) -> State:
     rest = (state.cell, state.budget, state.has_arrived, state.nearest, state.visited, state.has_won, state.done)
     return State(state.layout, state.time + steps, *rest)
 
 
 def _play(
-    plan: Any, is_wanted: bool, world: int, exploration: int, sub_steps: int, state: State, ending: Any, memory: Memory
-) -> None:
+    plan: Any, is_wanted: bool, world: int, width: int, exploration: int, sub_steps: int, state: State, ending: Any,
+    memory: Memory,
+) -> None:  # fmt: skip
     header, at, extent = read(Header, plan, 0), HEADER, Extent(world, exploration)
     for word in range(len(ending.visited)):
         ending.visited[word] = state.visited[word]
@@ -83,28 +96,34 @@ def _play(
         while at < header.length:
             grids.be_born(plan, at, memory.rows)
             at = read(Grid, plan, at).end
-    steps, cells, is_taken = 0, state.cell, False
+    reckons, bearing = width != world, equations.Bearing(0 * state.cell, 0 * state.cell, state.done & ~state.done)
+    steps, cells, foci, is_taken = 0, state.cell, state.cell, False
     can_repeat = not header.reads_noise and header.rows <= len(memory.snapshot)
     while is_wanted and anywhere(~state.done):
-        move = _think(plan, extent.world, sub_steps, episode.observe(extent, state), memory)
-        state, explored, _ = episode.advance(extent, state, move)
+        seen = episode.observe(extent, state)
+        bearing = equations.in_phase(bearing, seen.is_exploiting)
+        focus = _focus(width, bearing) if reckons else clip(seen.cell, 0, world * world - 1)
+        _think(plan, width, sub_steps, seen, focus, reckons, memory)
+        if reckons:
+            bearing = equations.shifted(bearing, width // 2, _read_out(memory, ~seen.is_exploiting))
+        state, explored, _ = episode.advance(extent, state, first_highest(_read_out(memory, seen.is_exploiting), 4))
         for word in range(len(ending.visited)):
             ending.visited[word] |= episode.bit_in_word(explored, word)
         steps += 1
         if can_repeat and steps % STRETCH == 0:
             spare = (extent.exploration - 1 - state.time) & -STRETCH  # the last step moves the agent to the start
-            is_back = not anywhere((state.cell != cells) | (spare <= 0))
+            is_back = not anywhere((state.cell != cells) | (_focus(width, bearing) != foci) | (spare <= 0))
             if is_back and _repeats(memory, header.rows, is_taken):
                 state = _later(state, spare)
-            cells, is_taken = state.cell, is_back
+            cells, foci, is_taken = state.cell, _focus(width, bearing), is_back
     ending.has_won[0], ending.nearest[0] = state.has_won, state.nearest
 
 
 def play(task: Task, network: Network, plan: Array, is_wanted: Array, block: Episodes) -> Ending:
     """Plays a block of episodes to their end, with lanes as the last axis."""
     ending = Ending(*(space(x.dtype, *x.shape) for x in (block.has_won, block.nearest, block.visited)))  # type: ignore[arg-type]
-    plane = planning.plane_rows(task.world)
-    sizes = (planning.most_rows(network, task.world), plane, plane, 5 * plane, PLANES_IN_A_SNAPSHOT * plane)
+    plane = planning.plane_rows(task.grid_width)
+    sizes = (planning.most_rows(network, task.grid_width), plane, plane, 5 * plane, PLANES_IN_A_SNAPSHOT * plane)
     memory = Memory(*(space(np.float32, size, LANES) for size in sizes))
-    inputs = (plan, is_wanted, Fixed(task.world), task.exploration, task.settling, Lanes(block))
+    inputs = (plan, is_wanted, Fixed(task.world), Fixed(task.grid_width), task.exploration, task.settling, Lanes(block))
     return launch(_play, inputs, (Lanes(ending),), (Lanes(memory),))[0]

@@ -36,7 +36,7 @@ NO_HEADING = 4
 def _act(world: int, rules: Array, maps: Array, heading: Array, seen: Observation, state: State) -> tuple[Array, Array]:
     """Takes the open direction that the rule in force finds cheapest."""
     way, (dy, dx) = jnp.arange(4), np.transpose(DIRECTIONS)
-    row, column = seen.cell // world + dy, seen.cell % world + dx
+    row, column = state.cell // world + dy, state.cell % world + dx
     away = (row - state.layout.goal // world) ** 2 + (column - state.layout.goal % world) ** 2
     reverses = jnp.where(way == heading ^ 2, 10_000, 0)
     ahead = jnp.clip(row * world + column, 0, world**2 - 1)

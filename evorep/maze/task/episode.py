@@ -17,7 +17,7 @@ class Extent(NamedTuple):
 
 
 class Observation(NamedTuple):
-    """What the agent senses. `cell` is its position, which a network knows only through its focal areas."""
+    """What the agent senses. `cell` is its position, or -1 if the task withholds it."""
 
     walls: Bool[Array, "4"]
     at_start: Array

@@ -1,7 +1,7 @@
 """An episode in a Tolman maze, as pure `reset` and `step` functions: explore, then go straight to the goal."""
 
 from functools import partial
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 import jax
 import jax.numpy as jnp
@@ -16,6 +16,7 @@ from evorep.maze.task.episode import Episodes, Extent, Layout, Observation, Outc
 from evorep.maze.task.world import NOWHERE, Floorplan, distances, neighbours, only, splits_when_turned, turned
 
 MIX = (0, 0, 1, 2)  # the conditions of every four episodes: half open, and a quarter blocked at each site
+Width = Annotated[int, Field(ge=7, le=31, strict=True)]
 Length = Annotated[int, Field(ge=8, strict=True)]
 
 
@@ -26,13 +27,15 @@ class Task(Settings):
         exploration_steps: 150 at width 7, growing with the area.
         shortest_route, longest_route: the range of the short route's length; 8 and 14, growing with the width.
         sub_steps: updates within a grid for each step; 24, growing with the width.
+        coordinates: "given" ties nt-B to the agent's cell, as in the paper. With "own" the network has to move it.
     """
 
-    world: Annotated[int, Field(ge=7, le=31, strict=True)] = 7
+    world: Width = 7
     exploration_steps: Annotated[int, Field(ge=0, le=100_000, strict=True)] | None = None
     shortest_route: Length | None = None
     longest_route: Length | None = None
     sub_steps: Annotated[int, Field(ge=2, le=120, multiple_of=2, strict=True)] | None = None
+    coordinates: Literal["given", "own"] = "given"
 
     @model_validator(mode="after")
     def _can_hold_a_maze(self) -> Self:
@@ -59,6 +62,11 @@ class Task(Settings):
     @property
     def settling(self) -> int:
         return self.sub_steps or 2 * round(12 * self.world / 7)
+
+    @property
+    def grid_width(self) -> int:
+        """Of a world-sized grid. An agent that does not know where it starts needs room for the world on every side."""
+        return 2 * self.world - 1 if self.coordinates == "own" else self.world
 
     @property
     def extent(self) -> Extent:
@@ -103,7 +111,8 @@ class Task(Settings):
     @partial(jax.jit, static_argnames="self")
     def observe(self, state: State) -> Observation:
         seen = episode.observe(self.extent, state)
-        return seen._replace(walls=jnp.stack(seen.walls))
+        cell = jnp.full_like(seen.cell, NOWHERE) if self.coordinates == "own" else seen.cell
+        return seen._replace(walls=jnp.stack(seen.walls), cell=cell)
 
     @partial(jax.jit, static_argnames="self")
     def step(self, state: State, move: Array | int) -> tuple[State, Observation, Outcome]:
