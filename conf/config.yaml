@@ -10,11 +10,13 @@ defaults:
 generations: 1000       # each task sets its own default
 seed: 0
 init: null              # a genome file or run folder to fill the first population from
+init_generation: null   # takes that run's champion from the nearest logged generation, in place of its last
 replicates: 1           # how many seeds, from `seed` up, evolve in this job
 
 # These change how a run is carried out, never its result.
 log_every: 100          # generations between rows of metrics.csv
 checkpoint_seconds: 30
+analysis: true          # false only scores the champion; evorep analyze makes the analysis and figures later
 devices: null           # how many cores or GPUs to use; null picks
 batch: null             # replicates that one device evolves at once; null picks
 distributed: null       # {coordinator: "host:port", processes: 2, process: 0}, or {} to ask the cluster

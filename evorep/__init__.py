@@ -11,6 +11,8 @@ from evorep.core.batching import repeat, take
 from evorep.core.files import champion
 from evorep.core.settings import InputError
 from evorep.model import Findings, Model, Picture, Table
+lazy from evorep.cli.script import run
+lazy from evorep.reports.frames import load_champions, load_curves, load_runs
 lazy from evorep.runs.history import champions
 
 __all__ = [
@@ -26,8 +28,12 @@ __all__ = [
     "champions",
     "closed_loop",
     "evolution",
+    "load_champions",
+    "load_curves",
+    "load_runs",
     "maze",
     "repeat",
+    "run",
     "social",
     "take",
 ]

@@ -31,6 +31,10 @@ def cell(value: Any) -> str:
     return f"{value:.3f}" if isinstance(value, float) else "" if value is None else str(value)
 
 
+def listed(words: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
 def columns_of(values: dict[str, Any]) -> dict[str, Any]:
     """Plain numbers and words, with dotted names. Short lists of numbers get a column each."""
     columns = {}
@@ -47,6 +51,8 @@ def numbers_in(values: dict[str, Any]) -> list[str]:
 
 
 class Table(NamedTuple):
+    """For a terminal or a page. Floats are shown with three decimals."""
+
     title: str
     header: Sequence[str]
     rows: Sequence[Sequence[Any]]
@@ -68,12 +74,14 @@ class Findings:
     Attributes:
         values: plain JSON data, for `summary.json` and `--json`.
         references: levels to draw across the curves, as {metric: {label: level}}.
+        lead: the finding, in a sentence or two. A page opens with it, and with the first of the `pictures`.
     """
 
     values: dict[str, Any]
     tables: Sequence[Table] = ()
     pictures: Sequence[Picture] = ()
     references: dict[str, dict[str, float]] = field(default_factory=dict)
+    lead: str = ""
 
 
 def drawn(draw: Callable[..., list[Picture]], *arguments: Any) -> list[Picture]:
@@ -90,6 +98,9 @@ class Model(Settings):
         curves: the metrics to show in progress bars and plots.
         objective: the dotted path of the value that a job returns to a sweeper.
         headline: the columns of a sweep's table, as {label: dotted path into the findings' values, if they have it}.
+        leading: the same for the two or three scores that a sweep's finding is about; by default the headline's first.
+        meanings: what each measure means and what its control gives, as {name: text}.
+        appears_at: the level from which one of the `traits` counts as present.
         evolution_only: the settings that cannot matter to `evaluate` and `analyze`, which refuse them.
         examination_only: those that say how to examine a genome, and so are not kept in its file.
     """
@@ -97,6 +108,9 @@ class Model(Settings):
     curves: ClassVar[Sequence[str]] = ()
     objective: ClassVar[str | None] = None
     headline: ClassVar[dict[str, str]] = {}
+    leading: ClassVar[dict[str, str]] = {}
+    meanings: ClassVar[dict[str, str]] = {}
+    appears_at: ClassVar[float] = 0.5
     evolution_only: ClassVar[Sequence[str]] = ()
     examination_only: ClassVar[Sequence[str]] = ()
 
@@ -144,3 +158,7 @@ class Model(Settings):
     def analyze(self, key: Array, document: Document) -> Findings:
         """All of `evaluate`, and whatever else can be said of the genome."""
         return self.evaluate(key, document)
+
+    def traits(self, key: Array, document: Document) -> dict[str, float]:
+        """A few quick measures from 0 to 1, by name, for the picture of a run's champions over time."""
+        return {}

@@ -12,17 +12,16 @@ from pathlib import Path
 
 import jax
 import numpy as np
-from hydra import compose, initialize_config_dir
-from omegaconf import OmegaConf
 
 from evorep import social
-from evorep.cli.arguments import CONF
+from evorep.cli.hydra_adapter import composed
 from evorep.cli.process import configure_jax
 from evorep.evolution.devices import Placement
 from evorep.runs.config import Job, parse
 
-SEEDS = range(1000, 1020)
+SEEDS, FEW_SEEDS = range(1000, 1020), range(1000, 1005)
 SMALL_EDITS = "~search.mutation +search.mutation._target_=evorep.social.small_edits search.blank_founders=false"
+BEST = "experiment=best_social"
 GROUPS = {  # by million episodes, the overrides of each variant
     2: {
         "fast": "",
@@ -38,28 +37,37 @@ GROUPS = {  # by million episodes, the overrides of each variant
         "first order": "search=paper task.order=1",
         "first order without transmitters": "search=paper task.order=1 task.transmitters=false",
     },
+    20: {
+        "best_social": BEST,
+        "best_social without clocks": f"{BEST} search.mutation.clocks=0",
+        "best_social without links or nudges": f"{BEST} search.mutation.links=0 search.mutation.nudges=0",
+        "best_social at a fixed cost": f"{BEST} search.cost_halving=null search.fitness.connections=-0.0003",
+    },
     32: {"second order": "search=paper", "second order without transmitters": "search=paper task.transmitters=false"},
 }
 
 
 def runs(overrides: str, episodes: int, seeds: Sequence[int]) -> Iterator[list[object]]:
     """For each seed, a row with the champion's held-out performance halfway and at the end."""
-    with initialize_config_dir(str(CONF), version_base="1.3"):
-        job = Job(parse(OmegaConf.to_container(compose("config", overrides.split()))))
+    job = Job(parse(composed(overrides.split())))
     (loop,) = job.loops
     placement, generations = Placement(loop, jax.devices()[:1]), episodes // loop.episodes_used(1)
     for seed in seeds:
         partner, performances = social.paper_partner(seed % 5), []
-        states = placement.start([np.uint32(seed)], [{"partner": partner}])
+        states = placement.start([np.uint32(seed)], [loop.stage.begin({"partner": partner}, None)])
         for until in (generations // 2, generations):
             states = placement.advance(states, [np.int32(until)])
             choosing, testing = (
-                social.evaluate(key, loop.candidates(states[0]), partner, social.Network(), job.model.task, 64)
+                social.evaluate(key, loop.candidates(states[0]), partner, job.model.network, job.model.task, 64)
                 for key in jax.random.split(jax.random.key(seed))
             )
             best = choosing.performance.argmax()
             performances.append(f"{testing.performance[best]:.4f}")
         yield [seed % 5, seed, generations, loop.episodes_used(generations), *performances, testing.connections[best]]
+
+
+def seeds_of(variant: str) -> range:
+    return FEW_SEEDS if variant.startswith("best_social") else SEEDS
 
 
 def stored(variant: str, column: str) -> dict[int, float]:
@@ -74,7 +82,7 @@ if not results.exists():
 for millions, variants in GROUPS.items():
     for variant, overrides in variants.items():
         done = stored(variant, "performance")
-        for row in runs(overrides, millions * 10**6, [seed for seed in SEEDS if seed not in done]):
+        for row in runs(overrides, millions * 10**6, [seed for seed in seeds_of(variant) if seed not in done]):
             with results.open("a", newline="") as file:
                 csv.writer(file, lineterminator="\n").writerow([variant, *row])
             print(variant, *row, file=sys.stderr)
@@ -82,6 +90,8 @@ for variants in GROUPS.values():
     for variant in variants:
         for column in ("halfway", "performance"):
             own, first = stored(variant, column), stored(next(iter(variants)), column)
-            gaps = np.reshape([own[seed] - first[seed] for seed in SEEDS], (-1, 5)).mean(0)  # the table is the unit
-            spread = f"{gaps.mean():.2f} ({gaps.min():.2f} to {gaps.max():.2f})"
-            print(f"{variant:35}{column:13}{np.mean(list(own.values())):.3f}   {spread}")
+            gaps = np.reshape([own[seed] - first[seed] for seed in seeds_of(variant)], (-1, 5)).mean(
+                0
+            )  # the table is the unit
+            spread = f"{gaps.mean():.3f} ({gaps.min():.3f} to {gaps.max():.3f})"
+            print(f"{variant:37}{column:13}{np.mean(list(own.values())):.3f}   {spread}")

@@ -22,7 +22,7 @@ if os.environ.get("JAX_PLATFORMS") == "cuda":
 import jax
 import numpy as np
 
-GENERATIONS = {"social": 50, "maze": 5}
+GENERATIONS = {"social": 50, "maze": 5, "belief": 10}
 
 
 def seconds_for(function, *arguments):
@@ -37,16 +37,26 @@ def export(folder, platform="cuda"):
     from defaults import started
 
     from evorep import kernels, repeat
+    from evorep.core.contract import is_key
     from evorep.evolution import agreement
 
+    def numbers(tree):
+        return [jax.random.key_data(x) if is_key(x) else x for x in jax.tree.leaves(tree)]
+
     def save(name, function, arguments, expected=()):
-        leaves, tree = jax.tree.flatten(arguments)
-        flat = jax.jit(lambda *leaves: jax.tree.leaves(function(*tree.unflatten(leaves))))
+        given, tree = jax.tree.flatten(arguments)
+        leaves = numbers(given)
+
+        @jax.jit
+        def flat(*leaves):
+            keyed = [jax.random.wrap_key_data(x) if is_key(old) else x for x, old in zip(leaves, given, strict=True)]
+            return numbers(function(*tree.unflatten(keyed)))
+
         allowed = [jax.export.DisabledSafetyCheck.custom_call("ALL")]
         program = jax.export.export(flat, platforms=[platform], disabled_checks=allowed)(*leaves)
         (folder / f"{name}.program").write_bytes(program.serialize())
         np.savez_compressed(folder / f"{name}.arguments.npz", *leaves)
-        np.savez_compressed(folder / f"{name}.expected.npz", *jax.tree.leaves(expected))
+        np.savez_compressed(folder / f"{name}.expected.npz", *numbers(expected))
 
     def evolve(loop, count, state, until):
         states = repeat(state, count)._replace(seed=np.arange(count, dtype=np.uint32))

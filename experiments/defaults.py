@@ -2,21 +2,25 @@
 
 import jax
 import numpy as np
-import yaml
 from released import ROOT
 
+from evorep.cli.hydra_adapter import composed
 from evorep.runs.config import Job, parse
 
-MODELS = {"social": ("evorep.social.Social", "best-second-order"), "maze": ("evorep.maze.Maze", "best-maze")}
+CHAMPIONS = {
+    "social": "best-second-order",
+    "maze": "best-maze",
+    "belief": ROOT / "experiments/results/belief/champions/attendance=0.5-seed=1000.json",
+}
 
 
 def started(model, search="fast", **task):
     """The last stage's loop, and its state after a few generations on the CPU."""
-    recipe = yaml.safe_load((ROOT / "conf" / "recipe" / f"{model}_{search}.yaml").read_text()) | {"name": search}
-    target, champion = MODELS[model]
+    champion = CHAMPIONS[model]
     if task.get("partner") == "own":  # which needs a base behaviour
-        champion = str(ROOT / "tests/fixtures/social-paper-search.json")
-    job = Job(parse({"task": {"_target_": target} | task, "search": recipe, "generations": 1, "init": champion}))
+        champion = ROOT / "tests/fixtures/social-paper-search.json"
+    settings = composed([f"task={model}", f"search={search}", *(f"task.{key}={value}" for key, value in task.items())])
+    job = Job(parse(settings | {"generations": 1, "init": str(champion)}))
     with jax.default_device(jax.devices("cpu")[0]):
         loop = job.loops[-1]
         state = loop.start(np.uint32(0), loop.stage.begin(job.prepare(0), None))

@@ -96,7 +96,9 @@ def update(widths, wiring, genes, a, m, g, y, x, sub_steps):
             a[grid] = np.minimum(np.maximum(total, F(-1)), F(1))
 
 
-def episode(widths, wiring, genes, cells, start, goal, site, approach, noise, exploration, sub_steps, forced, own=False):
+def episode(
+    widths, wiring, genes, cells, start, goal, site, approach, noise, exploration, sub_steps, forced, own=False
+):
     """Success, progress, coverage, the path and each step's outputs.
 
     Cells are (y, x); the site is (-1, -1) in an open maze. `forced` is a move for each step, or -1 for the network's.

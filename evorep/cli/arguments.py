@@ -27,9 +27,18 @@ def quoted(argument: str) -> str:
     except HydraException:
         pass
     pieces = [value] if "," not in value or Path(value).exists() else value.split(",")
-    return f"{key}=" + ",".join(
-        "'" + re.sub(r"(\\*)('|$)", lambda x: 2 * x[1] + (x[2] and "\\'"), piece) + "'" for piece in pieces
-    )
+    return f"{key}=" + ",".join(map(in_quotes, pieces))
+
+
+def in_quotes(text: str) -> str:
+    return "'" + re.sub(r"(\\*)('|$)", lambda x: 2 * x[1] + (x[2] and "\\'"), text) + "'"
+
+
+def is_sweep(argument: str) -> bool:
+    try:
+        return OverridesParser.create().parse_override(quoted(argument)).is_sweep_override()
+    except HydraException:  # a flag, or a mistake that the command will name
+        return False
 
 
 def _values(arguments: Sequence[str], short: str, long: str) -> list[str]:

@@ -3,7 +3,7 @@
 import math
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -125,6 +125,12 @@ def _translated(error: Exception) -> Exception:
         return InputError(f"{lines[0].split("'")[1]}: unknown key; evorep run --cfg job lists the keys")
     cut = [index for index, line in enumerate(lines) if line.startswith(("Config search path", "See http", "full_key"))]
     return InputError(" ".join(lines[: min(cut, default=None)]))
+
+
+def composed(overrides: Sequence[str]) -> Any:
+    """One job's settings, as plain data."""
+    with hydra.initialize_config_dir(str(CONF), version_base="1.3"):
+        return OmegaConf.to_container(hydra.compose("config", [*map(quoted, overrides)]), resolve=True)
 
 
 def run_job(evolve: Callable[[Asked, str], float], composed: DictConfig) -> float:

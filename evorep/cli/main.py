@@ -32,7 +32,7 @@ def _parser() -> argparse.ArgumentParser:
         command.add_argument(
             "target", help="a genome file, a run folder, or best-first-order, best-second-order or best-maze"
         )
-        command.add_argument("overrides", nargs="*", metavar="key=value", help="task.* keys, seed and output")
+        command.add_argument("overrides", nargs="*", metavar="key=value", help="task.* keys, generation, seed, output")
         command.add_argument("--json", action="store_true", help="print one JSON object")
     report = commands.add_parser("report", help="write runs.csv and report.html into the first folder")
     report.add_argument("folders", nargs="+", type=Path)

@@ -123,5 +123,5 @@ def run(arguments: list[str]) -> int:
         _remove_if_empty(launched.new_folders)
     elif launched.folder.is_dir() and folders.find_runs(launched.folder):
         with dispensable("the report"):
-            commands.report([launched.folder])
+            commands.report([launched.folder], is_asked_for=False)
     return status

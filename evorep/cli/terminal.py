@@ -18,7 +18,8 @@ def _narrowed(table: Table) -> Table:
     return table._replace(header=["", *header[1:]], rows=rows)
 
 
-def show(tables: Iterable[Table]) -> None:
+def show(tables: Iterable[Table], lead: str = "") -> None:
+    """The finding comes last, where a terminal leaves it in view."""
     console = Console()
     if not console.is_terminal:
         console.width = 160
@@ -31,3 +32,5 @@ def show(tables: Iterable[Table]) -> None:
         console.print(Text(f"\n{table.title}", "bold"))
         for part in [grid] * bool(table.header) + [Text(table.note, "dim")] * bool(table.note):
             console.print(part)
+    if lead:
+        console.print(Text(f"\n{lead}"), soft_wrap=True)

@@ -18,7 +18,7 @@ from evorep.core.batching import take
 from evorep.core.settings import InputError
 from evorep.core.threads import side_by_side
 from evorep.kernels import remembered
-from evorep.model import Findings, Picture, Table, drawn, plain
+from evorep.model import Findings, Picture, Table, cell, drawn, listed, plain
 from evorep.plastic.genome import NONE, Genome
 
 EPISODES = 4096
@@ -77,7 +77,15 @@ def _performance(task: Task, scored: list[dict[str, Any]]) -> tuple[Findings, di
     own = values.pop("network")
     levels: Any = {name: {labels[who]: x[name] for who, x in values.items() if x[name] is not None} for name in names}
     curves = {labels[who]: np.asarray(x["by_step"]) for who, x in everyone.items()}
-    return Findings(own | {"baselines": values}, [Table("Scores", header, rows, note)], references=levels), curves
+    name = next((name for name in task.shares if own[name] is not None), "reward")
+    error = f" (± {2 * own['reward_standard_error']:.3f}, two standard errors)" * (name == "reward")
+    others = listed([f"{x[name]:.3f} for {labels[who]}" for who, x in values.items() if x[name] is not None][1:])
+    lead = (
+        f"Over {EPISODES:,} fresh episodes this network's {name.replace('_', ' ')} is {cell(own[name])}{error}, "
+        f"against {cell(values['without_learning'][name])} with its learning turned off, {others}."
+    )
+    table = Table("Scores", header, rows, note)
+    return Findings(own | {"baselines": values}, [table], references=levels, lead=lead), curves
 
 
 def evaluate(key: Array, genome: Genome, task: Task, world: World) -> Findings:
@@ -112,7 +120,21 @@ def analyze(key: Array, genome: Genome, task: Task, world: World) -> Findings:
     scored, curves = _performance(task, scoring_job.result())
     values, *tables = _representation(task, found) if found else ({},)
     pictures = drawn(_pictures, task, curves, found)
-    return Findings(scored.values | values, [*scored.tables, *tables], pictures, scored.references)
+    lead = scored.lead
+    if found:
+        lead += (
+            f" Its hidden variables have a representationality of {values['representationality']:.2f} (random sets "
+            f"give {values['random_sets']:.2f}), and an interchange of {values['interchange']:.2f} (a random direction "
+            f"gives {values['interchange_controls']['random_direction']:.2f})."
+        )
+    return Findings(scored.values | values, [*scored.tables, *tables], pictures, scored.references, lead)
+
+
+def traits(key: Array, genome: Genome, task: Task, world: World) -> dict[str, float]:
+    if not task.variables:
+        return {}
+    levels = plain(_measured(jax.random.fold_in(key, 1), genome, world, task.measured_on())["by_bit"])
+    return {f"interchange of {name}": level for name, level in zip(task.variables, levels, strict=True)}
 
 
 def _pictures(task: Task, curves: dict[str, np.ndarray], found: dict[str, np.ndarray] | None) -> list[Picture]:

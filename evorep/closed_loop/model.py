@@ -31,6 +31,15 @@ SCORES = ("reward", "connections", "live_connections", "plastic_connections")
 TARGET_SCORES = ("margin", "shortfall")
 EPISODES_TO_LOG, HELD_OUT_EPISODES = 256, 1024
 REVIEWS_IN_A_PATIENCE = 4
+MEANINGS = {
+    "Reward": "The mean total of an episode. The controls are the same network with its learning turned off, random "
+    "actions, and the task's own baselines.",
+    "Representationality": "How often copying the weights that tell a hidden variable into another network makes it "
+    "answer as if that variable had changed. Its controls copy as many random weights, or nothing. Both are near 0 "
+    "unless the network ignores the variable.",
+    "Interchange": "The same for a step along one direction of the weights, so it also sees a variable that is spread "
+    "over many. An untouched network gives 0, and the control is a step in a random direction.",
+}
 WORLD = "world."  # before the names of its arrays in a context, beside an ancestor's genes
 
 
@@ -51,11 +60,13 @@ class ClosedLoop(Model, Task):
 
     Attributes:
         episodes: how many a generation draws, times `search.repeats`.
+        share_meanings: for a report, what each of the `shares` means and what its control gives.
     """
 
     objective: ClassVar = "reward"
     evolution_only: ClassVar = ("hidden", "connections", "transmitters", "episodes")
     name_in_files: ClassVar = "closed_loop"
+    share_meanings: ClassVar[dict[str, str]] = {}
 
     episodes: Annotated[int, Field(ge=1, le=10**6, strict=True)] = LANES
 
@@ -72,6 +83,15 @@ class ClosedLoop(Model, Task):
     def headline(self) -> dict[str, str]:  # type: ignore[override]
         measures = ("representationality", "interchange") * bool(self.variables)
         return {name.replace("_", " "): name for name in dict.fromkeys((*self.curves, *self.shares, *measures))}
+
+    @property
+    def leading(self) -> dict[str, str]:  # type: ignore[override]
+        names = (*self.curves[:2], *("interchange", "representationality") * bool(self.variables))
+        return {name.replace("_", " "): name for name in names}
+
+    @property
+    def meanings(self) -> dict[str, str]:  # type: ignore[override]
+        return self.share_meanings | {name: MEANINGS[name] for name in [*MEANINGS][: 3 if self.variables else 1]}
 
     def idle(self, recipe: Recipe | None = None, has_init: bool = False) -> dict[str, str]:
         if recipe is None:
@@ -200,3 +220,6 @@ class ClosedLoop(Model, Task):
 
     def analyze(self, key: Array, document: Document) -> Findings:
         return findings.analyze(key, *self._subject(key, document))
+
+    def traits(self, key: Array, document: Document) -> dict[str, float]:
+        return findings.traits(key, *self._subject(key, document))

@@ -23,7 +23,7 @@ MODELS = {
 OWN = {
     *MODELS.values(),
     *("paper", "evorep.evolution.groups", "evorep.maze.grid_edits"),
-    *(f"evorep.social.{name}" for name in ("paper_mutation", "small_edits", "wired_edits")),
+    *(f"evorep.social.{name}" for name in ("paper_mutation", "small_edits", "local_edits", "wired_edits")),
 }
 KEYS = ("task._target_", "task.rule", "search.selection._target_", "search.mutation._target_")
 

@@ -91,6 +91,8 @@ class Recipe(Settings):
         curriculum: whether to begin with easier episodes, in tasks that have such.
         repeats: how many times the task's own number of episodes each generation draws, for a race to spend.
         blank_founders: whether the first population has no connections, in place of random ones.
+        cost_halving: after this many generations a connection costs half as much, after twice as many a third, and
+            so on, in tasks that allow it; None keeps the cost.
         training: a network to train by gradient, in place of an evolution.
     """
 
@@ -105,6 +107,7 @@ class Recipe(Settings):
     curriculum: StrictBool = False
     repeats: Annotated[int, Field(ge=1, le=1000, strict=True)] = 1
     blank_founders: StrictBool = False
+    cost_halving: Count | None = None
     training: Training | None = None
 
     def mutate(self, network: Any, default_mutation: Callable[[Any], Mutate]) -> Mutate:

@@ -4,7 +4,8 @@ Arnold, Suzuki and Arita, "Modelling mental representation as evolved second ord
 """
 
 from evorep.maze.analysis.circuits import second_order_circuits
-from evorep.maze.analysis.figures import plot_genome, plot_map, plot_maze
+from evorep.maze.analysis.diagram import plot_genome
+from evorep.maze.analysis.figures import plot_map, plot_maze
 from evorep.maze.analysis.map_match import map_match
 from evorep.maze.analysis.transplant import transplant_maps
 from evorep.maze.model import Maze

@@ -14,6 +14,7 @@ from evorep.core.files import Document
 from evorep.core.settings import Count, InputError, Share
 from evorep.evolution import Context, Recipe, Review, Stage
 from evorep.maze import trials
+from evorep.maze.analysis.wording import MEANINGS
 from evorep.maze.network import genome_file
 from evorep.maze.network.genome import MODULATORY, REFLEXIVE, Genome, Network, empty_genome
 from evorep.maze.network.genome_file import Specimen
@@ -52,6 +53,9 @@ class Maze(Model, Task, Network):
         "with another maze": "map_match_control",
         "follows a transplanted map": "transplant.with_the_map.donors",
     }
+    leading: ClassVar = {"the share solved": "solved", "mean success": "mean_success", "map match": "map_match"}
+    meanings: ClassVar = MEANINGS
+    appears_at: ClassVar = 0.95
 
     evolution_only: ClassVar = (*Network.model_fields, "mazes", "blockages", "stop_at", "growth")
     examination_only: ClassVar = ("test_mazes", "drawing")
@@ -218,3 +222,6 @@ class Maze(Model, Task, Network):
 
     def analyze(self, key: Array, document: Document) -> Findings:
         return findings.analyze(key, self._subject(key, document))
+
+    def traits(self, key: Array, document: Document) -> dict[str, float]:
+        return findings.traits(key, self._subject(key, document))

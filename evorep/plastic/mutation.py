@@ -215,7 +215,7 @@ def _small_edit(dice: Any, genome: Any, settings: _Small, flags: Any) -> None:
             _rewire(dice, genome, slot, end, settings.limits)
 
 
-def _swap_hidden(dice: Any, genome: Any, settings: _Small, flags: Any) -> None:
+def swap_hidden(dice: Any, genome: Any, settings: Any, flags: Any) -> None:
     """Swaps a hidden neuron with the next, unless it feeds that one."""
     numbering = settings.limits.numbering
     hidden = numbering.first_output - numbering.first_hidden
@@ -252,4 +252,4 @@ def small_edits(
         swap: the chance of also swapping two independent hidden neighbours. That is neutral, but opens new wirings.
     """
     settings = _Small(limits_of(network), edits.in_order, round_values, swap, noise)
-    return Mutation(empty_genome, network, _small_edit, settings, again, _swap_hidden)
+    return Mutation(empty_genome, network, _small_edit, settings, again, swap_hidden)

@@ -63,7 +63,7 @@ def plot_curves(records: Sequence[Record]) -> Figure | None:
     for row, name in zip(grid, names, strict=True):
         for index, (label, members) in enumerate(groups.items()):
             axes = row[index if apart else 0]
-            _draw_condition(axes, members, name, COLOURS[index % len(COLOURS)], _plain(label))
+            _draw_condition(axes, members, name, COLOURS[index % len(COLOURS)], as_text(label))
         row[0].set_ylabel(name.replace("_", " "))
         if all(0 <= x.metrics[name].min() <= x.metrics[name].max() <= 1 for x in records if name in x.metrics):
             row[0].set_ylim(-0.03, 1.03)
@@ -72,7 +72,7 @@ def plot_curves(records: Sequence[Record]) -> Figure | None:
     for axes in grid.flat:
         axes.spines[["top", "right"]].set_visible(False)
     for top, bottom, label in zip(grid[0], grid[-1], groups, strict=False):
-        top.set_title(_plain(label).replace(", ", "\n") if apart else "", fontsize=10)
+        top.set_title(as_text(label).replace(", ", "\n") if apart else "", fontsize=10)
         bottom.set_xlabel("generation")
         bottom.xaxis.set(major_locator=MaxNLocator(6, integer=True), major_formatter=EngFormatter(sep=""))
     if not apart and len(groups) <= MOST_LABELS:
@@ -80,6 +80,6 @@ def plot_curves(records: Sequence[Record]) -> Figure | None:
     return figure
 
 
-def _plain(text: str) -> str:
+def as_text(text: str) -> str:
     """Matplotlib would read dollar signs as mathematics."""
     return text.replace("$", r"\$")

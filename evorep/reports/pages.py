@@ -14,7 +14,7 @@ import jinja2
 from evorep.core.display import dispensable
 from evorep.core.files import as_json, remove_drafts
 from evorep.model import Findings, Model, Picture, Table, cell, columns_of
-from evorep.reports import statistics
+from evorep.reports import finding, statistics
 from evorep.reports.curves import CAPTION, plot_curves
 from evorep.reports.records import PRESENTATION, Record, as_csv, read_record, swept_keys
 from evorep.runs import locks, ownership
@@ -54,6 +54,9 @@ def _store_findings(folder: Path, model: Model, findings: Findings) -> dict[str,
     presentation = {
         "curves": list(model.curves),
         "headline": {label: path for label, path in model.headline.items() if path in columns_of(findings.values)},
+        "leading": {label: path for label, path in model.leading.items() if path in columns_of(findings.values)},
+        "meanings": model.meanings,
+        "lead": findings.lead,
         "ranges": model.ranges(),
         "references": findings.references,
         "tables": [table._asdict() for table in findings.tables],
@@ -63,8 +66,8 @@ def _store_findings(folder: Path, model: Model, findings: Findings) -> dict[str,
     return presentation
 
 
-def _section(title: str, folder: Path, tables: Sequence[Any], figures: Sequence[dict[str, str]]) -> dict[str, Any]:
-    images = [
+def _images(folder: Path, figures: Sequence[dict[str, str]]) -> list[dict[str, str]]:
+    return [
         {
             "caption": figure["caption"],
             "source": f"data:image/{path.suffix[1:]};base64,{base64.b64encode(path.read_bytes()).decode()}",
@@ -72,7 +75,12 @@ def _section(title: str, folder: Path, tables: Sequence[Any], figures: Sequence[
         for figure in figures
         if (path := folder / "figures" / Path(figure["file"]).name).exists()
     ]
-    return {"title": title, "tables": tables, "images": images}
+
+
+def _section(title: str, folder: Path, shown: dict[str, Any]) -> dict[str, Any]:
+    """A finding, its figure, more figures and then tables. A presentation of 0.2.0 has no finding."""
+    images = _images(folder, shown["figures"])
+    return {"title": title, "lead": shown.get("lead"), "images": images, "tables": shown["tables"]}
 
 
 def _write_page(folder: Path, title: str, sections: list[dict[str, Any]], **more: Any) -> None:
@@ -84,7 +92,7 @@ def _write_page(folder: Path, title: str, sections: list[dict[str, Any]], **more
 
 def write_analysis(folder: Path, title: str, model: Model, findings: Findings) -> None:
     stored = _store_findings(folder, model, findings)
-    _write_page(folder, title, [_section("", folder, stored["tables"], stored["figures"])])
+    _write_page(folder, title, [_section("", folder, stored)], meanings=model.meanings)
 
 
 def write_run_page(folder: Path, model: Model, findings: Findings, summary: dict[str, Any]) -> None:
@@ -94,37 +102,55 @@ def write_run_page(folder: Path, model: Model, findings: Findings, summary: dict
         _write(folder, records, main_tables(records))
 
 
+def write_no_page(folder: Path, model: Model, findings: Findings) -> None:
+    """For a run without analysis. If it was extended, its page is of an earlier champion."""
+    with dispensable(f"the tables of {folder}"):
+        _store_findings(folder, model, findings)
+        if ownership.is_ours(folder / "report.html"):
+            (folder / "report.html").unlink()
+
+
 def main_tables(records: Sequence[Record]) -> list[Table]:
     return [statistics.overview(records), *statistics.comparisons(records)]
 
 
-def write_report(folder: Path, records: Sequence[Record], tables: Sequence[Table]) -> None:
+def write_report(folder: Path, records: Sequence[Record], tables: Sequence[Table], has_page: bool = True) -> None:
     """Writes runs.csv and report.html."""
     locks.check_writable(folder)
     ownership.refuse_foreign(folder, ownership.REPORT)
     if not locks.is_live(folder):
         remove_drafts(folder)
     ownership.write_own(folder / "runs.csv", as_csv(records))
-    _write(folder, records, tables)
+    if has_page:
+        _write(folder, records, tables)
 
 
 def _write(folder: Path, records: Sequence[Record], tables: Sequence[Table]) -> None:
-    curves = None
+    pictures, is_single = [], len(records) == 1
+    with DRAWING, dispensable("the figure of the finding"):
+        pictures += [Picture("sweep-finding", finding.CAPTION, x) for x in [finding.plot(records)] if x]
     with DRAWING, dispensable("the curves"):
-        curves = plot_curves(records)
-    figures = _saved(
-        folder, [Picture("curves" if len(records) == 1 else "sweep-curves", CAPTION, curves)] * bool(curves)
-    )
-    sections = [_section("", folder, [*tables, *statistics.correlations(records)], figures)]
+        pictures += [
+            Picture("curves" if is_single else "sweep-curves", CAPTION, x) for x in [plot_curves(records)] if x
+        ]
+    tables = [*tables, *statistics.correlations(records)]
+    sections = [
+        _section("", folder, {"lead": finding.lead(records), "figures": _saved(folder, pictures), "tables": tables})
+    ]
     keys, columns = swept_keys(records), statistics.headline(records)
     for record in records if len(records) <= MOST_RUNS_IN_FULL else ():
-        if shown := record.presentation:
+        if record.presentation:
             title = ", ".join(["Champion", *(f"{key}={record.config.get(key)}" for key in keys)])
-            sections.append(_section(title, record.folder, shown["tables"], shown["figures"]))
+            sections.append(_section(title, record.folder, record.presentation))
+    if is_single and len(sections) == 2:
+        run, champion = sections
+        sections = [run | {name: champion[name] + run[name] for name in ("images", "tables")}]
     runs = [
         {
             "name": (name := os.path.relpath(record.folder, folder)),
-            "link": f"./{quote(name)}/report.html" if record.presentation and name != "." else None,
+            "link": f"./{quote(name)}/report.html"
+            if name != "." and (record.folder / "report.html").exists()
+            else None,
             "status": record.status,
             "error": record.summary.get("error"),
             "cells": [str(record.config.get(key)) for key in keys]
@@ -136,6 +162,7 @@ def _write(folder: Path, records: Sequence[Record], tables: Sequence[Table]) -> 
         folder,
         folder.resolve().name,
         sections,
+        meanings={name: text for x in records for name, text in x.presentation.get("meanings", {}).items()},
         runs=runs,
         header=[*keys, "generations run", "episodes", *columns],
         unfinished=sum(record.status != "finished" for record in records),

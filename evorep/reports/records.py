@@ -60,8 +60,11 @@ def _read_config(folder: Path) -> dict[str, Any]:
     return config
 
 
-def read_record(folder: Path, summary: dict[str, Any] | None = None) -> Record:
-    """A run whose files cannot be read is listed as failed, so that it does not hold up a sweep's report."""
+def read_record(folder: Path, summary: dict[str, Any] | None = None, in_full: bool = True) -> Record:
+    """A run whose files cannot be read is listed as failed, so that it does not hold up a sweep's report.
+
+    Unless it is read `in_full`, it has no presentation or metrics.
+    """
 
     def optional(name: str) -> dict[str, Any]:
         return read_json(folder / name) if (folder / name).exists() else {}
@@ -77,6 +80,8 @@ def read_record(folder: Path, summary: dict[str, Any] | None = None) -> Record:
     except (InputError, AttributeError) as error:
         return Record(folder, {}, {"status": "failed", "error": f"unreadable: {error}".splitlines()[0]}, {}, {})
     record = Record(folder, config, summary, {}, {})
+    if not in_full:
+        return record
     with dispensable("a run's tables"):
         record.presentation = optional(PRESENTATION) if summary["status"] == "finished" else {}
     with dispensable("a run's curves"):
@@ -105,13 +110,18 @@ def _read_metrics(path: Path, is_whole: bool) -> dict[str, np.ndarray]:
     return columns
 
 
-def collect(folders: Sequence[Path]) -> list[Record]:
-    places: dict[Path, Path] = {}
+def places(folders: Sequence[Path]) -> list[Path]:
+    """The runs at or under these folders, each once."""
+    distinct: dict[Path, Path] = {}
     for folder in folders:
         if not (found := find_runs(folder)):
             raise InputError(f"{folder}: holds no run")
-        places |= {place.resolve(): place for place in found}
-    return [read_record(place) for place in places.values()]
+        distinct |= {place.resolve(): place for place in found}
+    return [*distinct.values()]
+
+
+def collect(folders: Sequence[Path], in_full: bool = True) -> list[Record]:
+    return [read_record(place, None, in_full) for place in places(folders)]
 
 
 def swept_keys(records: Sequence[Record]) -> list[str]:
@@ -141,15 +151,18 @@ def conditions(records: Sequence[Record]) -> dict[str, list[Record]]:
     return groups
 
 
-def as_csv(records: Sequence[Record]) -> str:
+def as_rows(records: Sequence[Record]) -> list[dict[str, Any]]:
     keys = list(dict.fromkeys([*swept_keys(records), "seed"]))
-    rows = [
+    return [
         {"run": str(x.folder)}
         | {key: x.config.get(key) for key in keys}
         | {f"{name}_run" if name in keys else name: value for name, value in x.values.items()}
         for x in records
     ]
-    text = io.StringIO()
+
+
+def as_csv(records: Sequence[Record]) -> str:
+    rows, text = as_rows(records), io.StringIO()
     writer = csv.DictWriter(text, list({name: None for row in rows for name in row}), lineterminator="\n")
     writer.writeheader()
     writer.writerows({name: _inert(value) for name, value in row.items()} for row in rows)

@@ -41,7 +41,7 @@ def _means[T](items: Iterable[tuple[T, Any]]) -> dict[T, Any]:
     return {name: np.sort(np.array(values, float), 0).mean(0) for name, values in sorted(groups.items(), key=repr)}
 
 
-def _bounds(records: Sequence[Record], path: str) -> Bounds:
+def bounds_of(records: Sequence[Record], path: str) -> Bounds:
     """As the task declares them. Otherwise only yes-or-no outcomes and shares have any."""
     values = [record.number(path) for record in records if record.number(path) is not None]
     if declared := [x.presentation["ranges"][path] for x in records if path in x.presentation.get("ranges", {})]:
@@ -83,7 +83,7 @@ def _cell(finished: Sequence[Record], path: str, bounds: Bounds) -> str:
 
 def overview(records: Sequence[Record]) -> Table:
     columns, rows, most, copies = headline(records), [], 0, 0
-    bounds = {path: _bounds(records, path) for path in columns.values()}
+    bounds = {path: bounds_of(records, path) for path in columns.values()}
     for label, members in conditions(records).items():
         finished = [record for record in members if record.status == "finished"]
         done, seeds = len({*map(_seed, finished)}), len({*map(_seed, members)})
@@ -111,24 +111,41 @@ def _sides(records: Sequence[Record], key: str, levels: Sequence[Any]) -> list[l
     ]
 
 
-def _two_valued(records: Sequence[Record]) -> dict[str, list[Any]]:
+def two_valued(records: Sequence[Record]) -> dict[str, list[Any]]:
     """The swept keys that take two values, with these."""
     levels = {key: {repr(x.config.get(key)): x.config.get(key) for x in records} for key in swept_keys(records)}
     return {key: sorted(x.values(), key=in_order) for key, x in levels.items() if key != "seed" and len(x) == 2}
 
 
-def _comparison(finished: Sequence[Record], key: str, levels: Sequence[Any]) -> Table:
-    sides, rows = _sides(finished, key, levels), []
+def pairs(finished: Sequence[Record], key: str, levels: Sequence[Any]) -> tuple[str, Callable[[str], list[Any]]]:
+    """What the units are, and a function from a score's path to each unit's values at the key's two levels."""
+    sides = _sides(finished, key, levels)
     matched = {match for match, _ in sides[1]}
     paired = {match: record for match, record in sides[0] if match in matched}
     units, unit_of = ("seeds", _seed) if key == PARTNER else _unit([*paired.values()])
-    for label, path in headline(finished).items():
+
+    def of_score(path: str) -> list[Any]:
         first, second = (
             _means((match, x.number(path)) for match, x in side if x.number(path) is not None) for side in sides
         )
-        both = [*_means((unit_of(paired[x]), (first[x], second[x])) for x in first if x in second).values()]
+        return [*_means((unit_of(paired[x]), (first[x], second[x])) for x in first if x in second).values()]
+
+    return units, of_score
+
+
+def by_unit(records: Sequence[Record], path: str) -> tuple[str, list[float]]:
+    """What the units are, and each one's mean score."""
+    units, unit_of = _unit(records)
+    scored = ((unit_of(record), record.number(path)) for record in records if record.number(path) is not None)
+    return units, [*map(float, _means(scored).values())]
+
+
+def _comparison(finished: Sequence[Record], key: str, levels: Sequence[Any]) -> Table:
+    (units, of_score), rows = pairs(finished, key, levels), []
+    for label, path in headline(finished).items():
+        both = of_score(path)
         if len(gaps := [float(b - a) for a, b in both]) > 1:
-            bounds, spread = _bounds(finished, path), np.std(gaps, ddof=1)
+            bounds, spread = bounds_of(finished, path), np.std(gaps, ddof=1)
             mean = described(gaps, (bounds[0] - bounds[1], bounds[1] - bounds[0])) if bounds else f"{np.mean(gaps):.3f}"
             size = f"{np.mean(gaps) / spread:.2f}" if spread > 1e-9 else ""
             tested = (median_of(gaps), size, f"{inference.signed_rank_p(gaps):.3g}")
@@ -145,14 +162,14 @@ def _comparison(finished: Sequence[Record], key: str, levels: Sequence[Any]) -> 
 def comparisons(records: Sequence[Record]) -> list[Table]:
     """For each swept key with two values: the paired differences that it makes."""
     finished = [record for record in records if record.status == "finished" and record.config]
-    return [table for x in _two_valued(finished).items() if (table := _comparison(finished, *x)).rows]
+    return [table for x in two_valued(finished).items() if (table := _comparison(finished, *x)).rows]
 
 
 def correlations(records: Sequence[Record]) -> list[Table]:
     """For a task with two curves: how they go together, within runs and over their ends."""
     names: list[str] = min((x.presentation.get("curves", []) for x in records if x.presentation), default=[])
     rows, groups = [], conditions(records)
-    for key, levels in _two_valued(records).items():  # pooled over the other keys, such as the partner
+    for key, levels in two_valued(records).items():  # pooled over the other keys, such as the partner
         for level in levels:
             pooled = [x for x in records if x.config.get(key) == level]
             if all({*map(id, pooled)} != {*map(id, members)} for members in groups.values()):

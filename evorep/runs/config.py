@@ -2,26 +2,32 @@
 
 import hashlib
 import inspect
+import tempfile
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, StrictBool
 
 from evorep.core import names
-from evorep.core.files import Document, genome_path
+from evorep.core.files import Document, genome_path, write_genome
 from evorep.core.names import Part
 from evorep.core.settings import Count, InputError, Settings, explained, flattened
 from evorep.evolution.loop import Loop
 from evorep.evolution.stage import Context, Recipe
 from evorep.model import Model
+from evorep.runs import history
 
 Seed = Annotated[int, Field(ge=0, lt=2**31, strict=True)]
+Generation = Annotated[int, Field(ge=0, le=10**9, strict=True)]
 
 # These change how a run is carried out, never its result.
-OPERATIONAL = ("replicates", "log_every", "checkpoint_seconds", "devices", "batch", "distributed", "objective")
+OPERATIONAL = (
+    *("replicates", "log_every", "checkpoint_seconds", "analysis"),
+    *("devices", "batch", "distributed", "objective"),
+)
 
 
 class Distributed(Settings):
@@ -37,12 +43,14 @@ class Config(Settings):
 
     task: Part
     search: Recipe
-    generations: Annotated[int, Field(ge=0, le=10**9, strict=True)]
+    generations: Generation
     seed: Seed = 0
     init: Annotated[str, Field(coerce_numbers_to_str=True)] | None = None
+    init_generation: Generation | None = None
     replicates: Annotated[int, Field(ge=1, le=10_000, strict=True)] = 1
     log_every: Count = 100
     checkpoint_seconds: Annotated[float, Field(ge=0, strict=True)] = 30.0
+    analysis: StrictBool = True
     devices: Count | None = None
     batch: Count | None = None
     distributed: Distributed | None = None
@@ -117,7 +125,20 @@ class Job:
 
     def prepare(self, seed: int) -> Context:
         """Reads the run's input files."""
-        return self.model.prepare(seed, None if self.config.init is None else genome_path(self.config.init))
+        if self.ancestor is None:
+            return self.model.prepare(seed, None if self.config.init is None else genome_path(self.config.init))
+        with tempfile.TemporaryDirectory() as folder:  # a task reads its ancestor from a file
+            write_genome(path := Path(folder, f"generation-{self.ancestor[0]}.json"), self.ancestor[1])
+            return self.model.prepare(seed, path)
+
+    @cached_property
+    def ancestor(self) -> tuple[int, Document] | None:
+        """The generation and champion that `init_generation` picks from the history of `init`."""
+        if self.config.init_generation is None:
+            return None
+        if self.config.init is None:
+            raise InputError("init_generation: picks a champion from a run's history; add init=RUN")
+        return history.nearest(Path(self.config.init).expanduser(), self.config.init_generation)
 
     @property
     def bytes_needed(self) -> int:

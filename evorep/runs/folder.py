@@ -86,7 +86,14 @@ def restored(file: Path, loop: Loop, stored: Stored) -> State:
     return checkpoint.restore(file, jax.eval_shape(loop.start, np.uint32(0), stored.context), stored.leaves)
 
 
-def is_finished(folder: Path, generations: int) -> bool:
-    """Whether the run has ended with this many generations as its limit."""
+def awaits_analysis(folder: Path) -> bool:
+    with contextlib.suppress(InputError):
+        return read_json(folder / "summary.json").get("analysed") is False
+    return False
+
+
+def is_finished(folder: Path, config: Config) -> bool:
+    """Whether the run has ended with this limit on its generations, and has the analysis if that is asked for."""
     header = stored_header(folder)
-    return header is not None and header.config["generations"] == generations and status(folder) == "finished"
+    has_ended = header is not None and header.config["generations"] == config.generations
+    return has_ended and status(folder) == "finished" and not (config.analysis and awaits_analysis(folder))

@@ -3,6 +3,7 @@
 import itertools
 import os
 import queue
+import sys
 import threading
 from collections.abc import Collection, Sequence
 from contextlib import ExitStack
@@ -64,6 +65,8 @@ def start(
     lay_out(job, config.replicates)
     planned = plan(job, folder, typed)
     if jax.process_index() == 0:
+        if job.ancestor:
+            print(f"Starting from the champion of generation {job.ancestor[0]} of {config.init}.", file=sys.stderr)
         for run in planned:
             folders.create(*run)
     places = [run.folder for run in planned]
@@ -80,16 +83,16 @@ def _resumed(place: Path, changes: dict[str, Any]) -> Config:
     if reached > config.generations and stored.header.stage == len(Job(config).loops) - 1:
         raise InputError(f"generations: {place} is at generation {reached} already; give at least that many")
     relevance.check_operations(config)
-    if not folders.is_finished(place, config.generations):
+    if not folders.is_finished(place, config):
         locks.check_writable(place)
     return config
 
 
-def resume(folder: Path, changes: dict[str, Any]) -> list[BaseException]:
-    """Continues every unfinished run under a folder, with some settings changed. Returns the failures."""
+def resume(folder: Path, changes: dict[str, Any], only: Sequence[Path] = ()) -> list[BaseException]:
+    """Continues every unfinished run under a folder, or `only` these, with some settings changed. Returns failures."""
     jobs: list[tuple[Config, list[Path]]] = []
     failures: list[BaseException] = []
-    found = folders.find_runs(folder)
+    found = only or folders.find_runs(folder)
     for place in [folder] if folder in found and "generations" in changes else found:
         try:
             config = _resumed(place, changes)
@@ -112,7 +115,7 @@ def resume(folder: Path, changes: dict[str, Any]) -> list[BaseException]:
 
 def _execute(job: Job, places: Sequence[Path], label: str, is_alone: bool) -> list[BaseException]:
     _meet("created")
-    places = [place for place in places if not folders.is_finished(place, job.config.generations)]
+    places = [place for place in places if not folders.is_finished(place, job.config)]
     if not places:
         return []
     teams, batch, cores = lay_out(job, len(places))

@@ -9,7 +9,7 @@ from evorep.core.settings import InputError
 from evorep.runs import history, locks
 
 MARK = "evorep"  # in each figure's metadata
-REPORT = ("report.html", "runs.csv", "figures/sweep-curves.*")
+REPORT = ("report.html", "runs.csv", "figures/sweep-curves.*", "figures/sweep-finding.*")
 RUN = (
     *("config.yaml", "metrics.csv", "metrics-*.csv", "champion.json", "summary.json", "error.txt", history.NAME),
     *(locks.LOCK, "findings.json", "figures/*", *REPORT),

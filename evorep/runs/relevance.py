@@ -15,7 +15,7 @@ from evorep.kernels.cache import nested_codes
 from evorep.model import Model, numbers_in
 from evorep.runs.config import Config, Job
 
-SEARCHES = ("fast", "paper", "small_edits", "gru", "dense_plastic")
+SEARCHES = ("fast", "paper", "small_edits", "local_edits", "gru", "dense_plastic")
 RUN_NUMBERS = ("generations", "episodes", "seconds_per_generation")
 
 
@@ -53,19 +53,22 @@ def _first_findings(job: Job) -> dict[str, Any]:
         state = loop.start(np.uint32(0), loop.stage.begin(context, best))
         context, best = state.context, take(loop.candidates(state), 0)
     champion = job.model.champion(key, loop.candidates(state), context)
-    return job.model.model_copy(update=job.model.settings_of(champion)).analyze(key, champion).values
+    model = job.model.model_copy(update=job.model.settings_of(champion))
+    return (model.analyze if job.config.analysis else model.evaluate)(key, champion).values
 
 
 def _check_objective(job: Job) -> None:
     model, objective = job.model, job.config.objective
-    listed = model.score_names(job.config.search)
-    known = [*RUN_NUMBERS, *(listed or model.headline.values()), *filter(None, [model.objective])]
+    listed = model.score_names(job.config.search) if job.config.analysis else []
+    known = [*RUN_NUMBERS, *filter(None, [model.objective])]
+    known += listed or [*model.headline.values()] * job.config.analysis
     if objective is None or objective in known:
         return
     known += [] if listed else numbers_in(_first_findings(job))
     if objective not in known:
         nearest = difflib.get_close_matches(objective, known, cutoff=0)
-        raise InputError(f"objective: summary.json will have no number {objective!r}; try {', '.join(nearest)}")
+        advice = ", ".join([*nearest, *["or analysis=true"] * (not job.config.analysis)])
+        raise InputError(f"objective: summary.json will have no number {objective!r}; try {advice}")
 
 
 def check_operations(config: Config) -> None:

@@ -1,6 +1,7 @@
 """Takes a batch of runs through their stages, a second or so of generations at a time."""
 
 import contextlib
+import dataclasses
 import signal
 import time
 from collections.abc import Callable, Sequence
@@ -21,6 +22,7 @@ from evorep.runs.progress import Display
 from evorep.runs.run import Run
 from evorep.runs.signals import Requests, Stopped
 lazy from evorep.reports import pages
+lazy from evorep.reports.timeline import with_history
 
 SECONDS_FOR_CHAMPIONS = 2.0  # at each checkpoint; the runs of a large batch take turns
 SECONDS_PER_CALL = 1.0  # short enough to answer a signal well within Slurm's grace time
@@ -189,10 +191,15 @@ class Runner:
             run.next_stage()
             run.settle()
         elif run.is_writer:
-            self.display.say(f"{run.folder}: analysing the champion")
+            self.display.say(f"{run.folder}: {'analysing' if run.config.analysis else 'scoring'} the champion")
             champion, model = run.write_champion(), run.job.model
             key = run.loop.keys(run.state.seed, run.state.generation)[purposes.FINDINGS]
             model = model.model_copy(update=model.settings_of(champion))
-            findings = model.analyze(key, champion)
-            pages.write_run_page(run.folder, model, findings, summary := run.summary("finished", findings.values))
+            if run.config.analysis:
+                findings = with_history(model.analyze(key, champion), run.folder, model, key)
+                pages.write_run_page(run.folder, model, findings, summary := run.summary("finished", findings.values))
+            else:
+                findings = dataclasses.replace(model.evaluate(key, champion), pictures=())
+                pages.write_no_page(run.folder, model, findings)
+                summary = run.summary("finished", {"analysed": False} | findings.values)
             run.write_summary(summary)

@@ -11,18 +11,22 @@ from evorep.core.files import Document, genome_path, is_checkpoint, read_json, r
 from evorep.core.settings import InputError, explained
 from evorep.evolution.loop import CHAMPION
 from evorep.model import Model
-from evorep.runs import checkpoint, relevance
+from evorep.runs import checkpoint, history, relevance
 from evorep.runs.config import Job, model_class, parse_stored
 lazy from evorep.runs import folder as folders
 
 
 class Target(NamedTuple):
-    """`task` is what output says of the model, and `origin` where that came from."""
+    """`task` is what output says of the model, and `origin` where that came from.
+
+    `generation` is that of a champion from a run's history.
+    """
 
     model: Model
     document: Document
     task: dict[str, Any]
     origin: str
+    generation: int | None
 
 
 def _task_of_run(folder: Path) -> dict[str, Any]:
@@ -48,8 +52,12 @@ def _from_checkpoint(path: Path) -> tuple[Document, dict[str, Any]]:
     return job.model.champion(key, jax.jit(loop.candidates)(state), state.context), stored.header.config["task"]
 
 
-def open_target(target: str, overrides: dict[str, Any]) -> Target:
-    if is_checkpoint(path := Path(target)):
+def open_target(target: str, overrides: dict[str, Any], generation: int | None = None) -> Target:
+    kept = None
+    if generation is not None:
+        kept, document = history.nearest(path := Path(target).expanduser(), generation)
+        of_run = _task_of_run(path)
+    elif is_checkpoint(path := Path(target)):
         document, of_run = _from_checkpoint(path)
     else:
         document = read_json(path := genome_path(target))
@@ -76,4 +84,4 @@ def open_target(target: str, overrides: dict[str, Any]) -> Target:
     chosen = {f"task.{key}" for key, value in model if value != getattr(before, key)}
     relevance.refuse({f"task.{key}": "only evolution uses it" for key in kind.evolution_only} | model.idle(), chosen)
     origin = "the genome file" if has_task else "the run" if of_run else "defaults, since the genome file names none"
-    return Target(model, document, model.described(name), origin + (", and your overrides" if chosen else ""))
+    return Target(model, document, model.described(name), origin + (", and your overrides" if chosen else ""), kept)

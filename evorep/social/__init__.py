@@ -8,6 +8,7 @@ from evorep.plastic.batched import Trace
 from evorep.plastic.equations import plasticity_rule
 from evorep.plastic.genome import Genome
 from evorep.plastic.growth import wired_edits
+from evorep.plastic.local_edits import local_edits
 from evorep.plastic.mutation import paper_mutation, small_edits
 from evorep.social.analysis.circuit import cut_series, essential, series_links
 from evorep.social.analysis.figures import neuron_name, plot_circuit, plot_partner, plot_weights
@@ -33,7 +34,8 @@ __all__ = [
     "Belief", "Episodes", "Game", "Genome", "Interchange", "Network", "Observation", "Representation", "Scores",
     "Social", "Specimen", "Task", "Trace", "as_agent", "backpropagation", "behaviour",
     "controlled_representationality", "cut_series",
-    "essential", "evaluate", "interchange", "is_valid", "load", "neuron_name", "paper_mutation", "paper_partner",
+    "essential", "evaluate", "interchange", "is_valid", "load", "local_edits",
+    "neuron_name", "paper_mutation", "paper_partner",
     "plasticity_rule", "plot_circuit", "plot_partner", "plot_weights", "prune", "random_genome", "random_partner",
     "reference_predictors", "representationality", "save", "score", "score_agent", "second_order_test", "series_links",
     "small_edits", "trace", "wired_edits",

@@ -13,13 +13,16 @@ from evorep.core.batching import count, repeat, take
 from evorep.core.files import Document
 from evorep.core.settings import Count, InputError, explained
 from evorep.evolution import Context, Recipe, Stage
+from evorep.evolution.racing import heats
 from evorep.kernels import remembered
+from evorep.kernels.dice import Dice
 from evorep.model import Findings, Model
 from evorep.plastic.equations import SHORTFALL_LIMIT, rule_of
 from evorep.plastic.genome import Genome, check_transmitters, empty_genome, fitted, widen
 from evorep.plastic.mutation import random_genome, small_edits
 from evorep.social import genome_file, scoring
 from evorep.social.analysis.representation import representationality
+from evorep.social.analysis.wording import MEANINGS
 from evorep.social.genome_file import Specimen
 from evorep.social.learners.networks import Learner, owner_of
 from evorep.social.learners.training import learner_of, training_stage
@@ -60,6 +63,12 @@ class Social(Model, Task, Sizes):
         "representationality of z, first order task": "by_order.1.z.representationality",
         "interchange of z": "z.interchange",
     }
+    leading: ClassVar = {
+        "representationality on the first order task": "by_order.1.representationality",
+        "interchange": "interchange",
+        "performance on its own task": "performance",
+    }
+    meanings: ClassVar = MEANINGS
 
     evolution_only: ClassVar = ("hidden", "connections", "transmitters", "lifetimes", *BASE_KEYS)
 
@@ -188,7 +197,7 @@ class Social(Model, Task, Sizes):
         return [training_stage(learner_of(self, recipe.training), self.task, recipe, self.lifetimes, generations)]
 
     def _evolution(self, recipe: Recipe, generations: int) -> list[Stage]:
-        network, task = self.network, self.task
+        network, task, halving = self.network, self.task, recipe.cost_halving
         weigh, lifetimes = recipe.weigh(SCORES), self.lifetimes * recipe.repeats
         # No faithful genome may fall to the fitness of one that strays, whatever the weights.
         ranges = {"margin": (-1, 1), "shortfall": (0, network.actions * SHORTFALL_LIMIT**2)}
@@ -202,8 +211,20 @@ class Social(Model, Task, Sizes):
 
         def score(genomes: Genome, episodes: Episodes, context: Context) -> Array:
             deviations = self._deviations(genomes, context["partner"])
-            fitness = weigh(scoring.score(genomes, episodes, network, deviations == 0))
-            return jnp.where(deviations == 0, fitness, lowest - deviations)
+            scores = scoring.score(genomes, episodes, network, deviations == 0)
+            if halving:
+                scores = scores._replace(connections=scores.connections / (1 + context["age"] / halving))
+            return jnp.where(deviations == 0, weigh(scores), lowest - deviations)
+
+        def adapt(context: Context, fitness: Array, age: Array) -> Context:
+            return context | ({"age": age.astype(jnp.float32)} if halving else {})
+
+        def sample(key: Array, context: Context, age: Array) -> Episodes:
+            if not any(end % network.mental_states for _, _, end in heats(recipe.race, recipe.population, episodes)):
+                return task.sample(key, context["partner"], lifetimes)
+            # A heat that is no whole lifetime would otherwise always begin in the same mental states.
+            order = jnp.argsort(Dice(jax.random.fold_in(key, episodes)).bits((episodes,)))
+            return take(task.sample(key, context["partner"], lifetimes), order)
 
         episodes = lifetimes * network.mental_states
         population_bytes = recipe.population * (
@@ -218,11 +239,12 @@ class Social(Model, Task, Sizes):
             episodes=episodes,
             search=recipe.search(network, small_edits),
             found=found,
-            sample=lambda key, context, age: task.sample(key, context["partner"], lifetimes),
+            sample=sample,
             score=score,
             measure=lambda key, elites, context: self._measure(key, elites, context["partner"]),
             race=recipe.race,
-            begin=self._begin,
+            adapt=adapt,
+            begin=lambda context, champion: adapt(self._begin(context, champion), jnp.zeros(0), jnp.int32(0)),
             uses_all_cores=True,
             bytes_needed=population_bytes + episode_bytes + snapshot_bytes,
         )
@@ -290,6 +312,9 @@ class Social(Model, Task, Sizes):
 
     def analyze(self, key: Array, document: Document) -> Findings:
         return findings.analyze(key, self._specimen(key, document), self.task, self.variables)
+
+    def traits(self, key: Array, document: Document) -> dict[str, float]:
+        return findings.traits(key, self._specimen(key, document), self.task)
 
 
 def _ancestor(context: Context) -> Genome:

@@ -7,14 +7,11 @@ import numpy as np
 lazy from matplotlib import colormaps, colors
 
 from evorep.maze.analysis.map_match import edge_efficacies
-from evorep.maze.network.genome import FACTORS, FIRST_HIDDEN, LOCAL, MODULATORY, REFLEXIVE, WORLD, sizes
-from evorep.maze.network.genome_file import Specimen
 from evorep.maze.task.drawing import routes
 from evorep.maze.task.world import NOWHERE, Floorplan
 
 ROUTE_COLOURS = ("#009E73", "#E69F00", "#CC79A7")
-PATH_COLOUR, MODULATION_COLOUR = "#0072B2", "#D55E00"
-SHORT_FACTORS = dict(zip(FACTORS, ("a_pre", "a_post", "m_pre", "m_post"), strict=True))
+PATH_COLOUR = "#0072B2"
 
 
 def _mark(axes: Any, maze: Floorplan, blocked: int, colour: str) -> None:
@@ -83,63 +80,3 @@ def plot_map(
     axes.vlines(columns, rows, rows + 1, "white", linewidths=width * strength**2)
     _mark(axes, jax.device_get(maze), blocked, "black")
     return image
-
-
-def describe_rule(factors: int, rate: float) -> str:
-    names = [short for bit, short in enumerate(SHORT_FACTORS.values()) if factors >> bit & 1]
-    return " ".join([f"{rate:+.2g}", *names]) if names else "fixed"
-
-
-def plot_genome(axes: Any, specimen: Specimen) -> None:
-    """Grids from left to right in the order of propagation, and their connections."""
-    genome, names = jax.device_get(specimen.genome), [name.replace("$", r"\$") for name in specimen.node_names]
-    size, slots = np.asarray(sizes(genome)), np.flatnonzero(genome.active)
-    inputs = sorted({int(genome.source[slot]) for slot in slots if genome.source[slot] < FIRST_HIDDEN})
-    hidden = FIRST_HIDDEN + np.flatnonzero(genome.size)
-    places = {node: (0.0, (index + 0.5) / len(inputs)) for index, node in enumerate(inputs)}
-    places |= {int(node): (index + 1.0, (0.18, 0.82, 0.5)[index % 3]) for index, node in enumerate(hidden)}
-    places |= {len(size) - 2: (len(hidden) + 1.0, 0.3), len(size) - 1: (len(hidden) + 1.0, 0.7)}
-    boxes = {}
-    for node, place in places.items():
-        width = specimen.world if size[node] == WORLD else size[node]
-        lines = [f"{names[node]}  {width}x{width}" if width > 1 or node in hidden else names[node]]
-        for slot in slots[(genome.target[slots] == node) & (genome.kind[slots] >= REFLEXIVE)]:
-            lines.append(f"{'local' if genome.kind[slot] == LOCAL else 'reflexive'} {genome.weight[slot]:.2g}")
-            lines += [f"({describe_rule(genome.factors[slot], genome.rate[slot])})"] if genome.factors[slot] else []
-        box = {"boxstyle": "round,pad=0.45", "fc": "#E8F1F8" if node in hidden else "0.95", "ec": "0.3"}
-        boxes[node] = axes.text(*place, "\n".join(lines), ha="center", va="center", fontsize=8, bbox=box, zorder=3)
-    for order, slot in enumerate(slots := slots[genome.kind[slots] < REFLEXIVE]):
-        ends = (genome.source[slot], genome.target[slot])
-        twins = sum((genome.source[other], genome.target[other]) == ends for other in slots[:order])
-        colour = MODULATION_COLOUR if genome.kind[slot] == MODULATORY else "0.2"
-        start, end = (np.array(places[node]) for node in ends)
-        along = 0.38 + 0.12 * (order % 3)
-        middle = start + along * (end - start) + [0, 0.07 * twins + 0.05 * (end[0] - start[0] > 1) * (-1) ** order]
-        style = {"color": colour, "linestyle": "--" if genome.factors[slot] else "-", "shrinkA": 0, "shrinkB": 1}
-        axes.annotate("", start, middle, arrowprops=style | {"arrowstyle": "-"}, zorder=1)
-        axes.annotate(
-            "",
-            end,
-            middle,
-            arrowprops=style | {"arrowstyle": "-|>", "patchB": boxes[ends[1]].get_bbox_patch()},
-            zorder=4,
-        )
-        axes.text(
-            *middle,
-            f"{genome.weight[slot]:.2g}",
-            color=colour,
-            fontsize=7,
-            ha="center",
-            va="center",
-            zorder=5,
-            bbox={"fc": "white", "ec": "none", "pad": 1},
-        )
-    for colour, dashes, label in (
-        ("0.2", "-", "activatory"),
-        (MODULATION_COLOUR, "-", "modulatory"),
-        ("0.2", "--", "plastic"),
-    ):
-        axes.plot([], [], dashes, color=colour, label=label)
-    axes.legend(loc="upper center", bbox_to_anchor=(0.5, 0), ncols=3, frameon=False, fontsize=8)
-    axes.set(xlim=(-0.4, len(hidden) + 1.4), ylim=(1.03, -0.03))
-    axes.set_axis_off()

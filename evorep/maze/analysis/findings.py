@@ -12,8 +12,9 @@ from evorep.core.batching import count, take
 from evorep.core.threads import side_by_side
 from evorep.kernels import remembered
 from evorep.maze import scoring, trials
-from evorep.maze.analysis import figures
+from evorep.maze.analysis import figures, wording
 from evorep.maze.analysis.circuits import second_order_circuits
+from evorep.maze.analysis.diagram import describe_rule, genome_height, plot_genome
 from evorep.maze.analysis.map_match import activation_peak, map_match
 from evorep.maze.analysis.transplant import OWN, Routes, transplant_maps
 from evorep.maze.network.batched import fan_in_of
@@ -30,7 +31,7 @@ from evorep.model import Findings, Picture, Table, drawn, plain
 lazy from evorep.maze.analysis.animation import animate
 
 SOLVED = 0.95
-MAZES_FOR_LESIONS, MAZES_FOR_MAPS, MAZES_FOR_TRANSPLANTS = 256, 32, 16
+MAZES_FOR_LESIONS, MAZES_FOR_MAPS, MAZES_FOR_TRANSPLANTS, MAZES_FOR_HISTORY = 256, 32, 16, 2
 WHOSE = ("own", "donors", "neither")
 ESSENTIAL = 0.05  # a connection matters if cutting it costs this much success in some condition
 
@@ -107,7 +108,7 @@ def evaluate(key: Array, subject: Subject) -> Findings:
         }
         for name in success
     }
-    return Findings(values, [table], references=references)
+    return Findings(values, [table], references=references, lead=wording.scored(values, count(mazes), is_drawn))
 
 
 def _lesions(key: Array, subject: Subject) -> list[dict[str, Any]]:
@@ -214,7 +215,30 @@ def analyze(key: Array, subject: Subject) -> Findings:
         "lesions": lesions,
     }
     tables = [*scored.tables, *_tables(subject, values)]
-    return Findings(values, tables, drawn(_pictures, subject, trace, best), scored.references)
+    pictures = drawn(_pictures, subject, trace, best)
+    return Findings(values, tables, pictures, scored.references, f"{scored.lead} {wording.mapped(values)}")
+
+
+def traits(key: Array, subject: Subject) -> dict[str, float]:
+    """Success, and the match of the best map, whether upright or inverted."""
+    live = jax.device_get(jax.jit(prune)(subject.specimen.genome))
+    grids = live.target[live.active & (live.kind == LOCAL) & (live.factors != 0)] - FIRST_HIDDEN
+    matches = [0.5]
+    if grids := [grid for grid in grids if live.size[grid] == WORLD]:
+        mazes = take(subject.mazes, slice(MAZES_FOR_HISTORY))
+        learned = np.asarray(_explored(key, live, mazes, subject.task, max(8, fan_in_of(live))))
+        matches += [np.mean([*map(map_match, learned[:, grid], mazes.open, strict=True)]) for grid in grids]
+    success = subject.by_name(trials.trial(live, subject.batches(key, 1), subject.task))
+    return {"map match": 0.5 + float(np.nanmax(abs(np.array(matches) - 0.5)))} | {
+        f"success, {_words(name)}": share for name, share in success.items()
+    }
+
+
+@remembered("task", "fan_in")
+def _explored(key: Array, genome: Genome, mazes: Floorplan, task: Task, fan_in: int) -> Array:
+    """The local efficacies after exploring each maze."""
+    trace = partial(scoring.trace, genome, steps=max(task.exploration, 1), task=task, fan_in=fan_in)
+    return jax.lax.map(lambda state: trace(state).local[-1], task.begin(key, mazes, np.zeros(count(mazes), np.int32)))
 
 
 def _tables(subject: Subject, values: dict[str, Any]) -> list[Table]:
@@ -263,9 +287,7 @@ def _tables(subject: Subject, values: dict[str, Any]) -> list[Table]:
                 [
                     f"{lesion['kind']}, {lesion['from']} to {lesion['to']}",
                     float(genome.weight[slot]),
-                    figures.describe_rule(int(live.factors[slot]), float(live.rate[slot]))
-                    if live.active[slot]
-                    else "dead",
+                    describe_rule(int(live.factors[slot]), float(live.rate[slot])) if live.active[slot] else "dead",
                     *lesion["success"].values(),
                     answer[lesion["essential"]],
                 ]
@@ -295,8 +317,9 @@ def _pictures(subject: Subject, trace: Trace, grid: int | None) -> list[Picture]
         titles += ["its map after exploring", "on meeting the blockage" if trace.has_arrived.any() else "at the end"]
     for axes, title in zip(panels, titles, strict=True):
         axes.set_title(title, fontsize=10)
-    diagram = Figure((max(7, 1.9 * (2 + np.count_nonzero(subject.specimen.genome.size))), 4.4), layout="constrained")
-    figures.plot_genome(diagram.subplots(), subject.specimen._replace(genome=jax.jit(prune)(subject.specimen.genome)))
+    live = subject.specimen._replace(genome=jax.device_get(jax.jit(prune)(subject.specimen.genome)))
+    diagram = Figure((8, genome_height(live)))
+    plot_genome(diagram.add_axes((0, 0, 1, 1)), live)
     shown = (
         ""
         if grid is None
@@ -304,6 +327,10 @@ def _pictures(subject: Subject, trace: Trace, grid: int | None) -> list[Picture]
     )
     return [
         Picture("map", f"{'The drawn' if subject.is_drawn else 'The first held-out'} maze.{shown}", episode),
-        Picture("genome", "The live part of the genome, with its weights and rules.", diagram),
+        Picture(
+            "genome",
+            "The live part of the genome: each grid, in the order of propagation, with what reaches it.",
+            diagram,
+        ),
         Picture("episode", "The same episode, step by step.", animate(maze, trace, exploration, blocked, grid)),
     ]

@@ -18,7 +18,7 @@ from evorep.measures.interchange import Interchange
 from evorep.model import Findings, Picture, Table, drawn, plain
 from evorep.plastic.genome import Genome, is_plastic
 from evorep.social import scoring
-from evorep.social.analysis import circuit, figures, representation, tables
+from evorep.social.analysis import circuit, figures, representation, story, story_figures, tables, wording
 from evorep.social.analysis.representation import REPRESENTED, Controls, Representation
 from evorep.social.analysis.second_order import SecondOrder, second_order_test
 from evorep.social.analysis.tables import LABELS, MEASUREMENTS, ORDERS
@@ -139,7 +139,8 @@ def _prediction(specimen: Specimen, task: Task, scored: Iterator[dict[str, Any]]
     levels = {LABELS[x]: own["baselines"][x]["performance"] for x in ("non_learner", *between, "ideal_observer")}
     penalty = float(conditions.penalty(jax.device_get(specimen.partner), specimen.network.actions))
     references = {} if str(task.order) in is_moot else {"performance": levels}
-    return Findings(own | {"partner_penalty": penalty, "by_order": by_order}, [table], references=references)
+    values = own | {"partner_penalty": penalty, "by_order": by_order}
+    return Findings(values, [table], references=references, lead=wording.scored(own, task.order, EPISODES))
 
 
 def _on(measure: Callable[..., Any], genome: Any, network: Network | Learner) -> Callable[..., Any]:
@@ -235,7 +236,7 @@ def analyze(key: Array, specimen: Specimen, task: Task, variables: Sequence[str]
         learning_job = pool.submit(_second_order, keys[1], genome, partner, network, tasks["2"])
         patching = pool.map(partial(_interchange, keys[2], genome, partner, network, tasks["1"]), variables)
         wiring, core = circuit_job.result() if circuit_job else ({}, None)
-        pictures = drawn(_pictures, specimen, task, measuring[own, "m"].result()[1], core)  # while the rest is scored
+        pictures = drawn(_pictures, key, specimen, task, measuring[own, "m"].result()[1], core)  # beside the scoring
     scored, learning = _prediction(specimen, task, scoring_job), _verdicts(plain(learning_job.result()))
     measured = {order: {letter: measuring[order, letter].result()[0] for letter in variables} for order in ORDERS}
     patched = dict(zip(variables, map(plain, patching), strict=True))
@@ -247,20 +248,39 @@ def analyze(key: Array, specimen: Specimen, task: Task, variables: Sequence[str]
         title = "Representation" if letter == "m" else f"Representation of {letter}"
         shown.append(tables.representation({order: measured[order][letter] for order in ORDERS}, title))
     shown += [tables.interchange(patched), tables.learning(learning)]
-    return Findings(values, shown + ([tables.circuit(wiring, genome)] if wiring else []), pictures, scored.references)
+    shown += [tables.circuit(wiring, genome)] if wiring else []
+    return Findings(values, shown, pictures, scored.references, f"{scored.lead} {wording.represented(values)}")
 
 
-def _pictures(specimen: Specimen, task: Task, found: Any, core: Genome | None) -> list[Picture]:
-    weights, wiring, table = (Figure(size, layout="constrained") for size in ((9.5, 4.2), (9.5, 5.5), (3.2, 4.2)))
+def traits(key: Array, specimen: Specimen, task: Task) -> dict[str, float]:
+    network, genome, partner = specimen
+    by_bit = _interchange(key, genome, partner, network, _each_order(task)["1"], "m")["interchange_by_bit"]
+    return {f"interchange of bit {bit}": level for bit, level in enumerate(plain(by_bit))}
+
+
+def _pictures(key: Array, specimen: Specimen, task: Task, found: Any, core: Genome | None) -> list[Picture]:
+    (network, genome, partner), part = specimen, "unit" if core is None else "weight"
+    lived = story.lives(key, genome, partner, network, task)
+    caption = (
+        f"One episode. Shading shows when each of the partner's hidden bits is 1. Lines are the {part}s of that bit's "
+        "correspondence set, each stretched to its range and turned the same way up."
+    )
+    episode = story_figures.episode(take(lived, 0), found.sets, network.environments, part)
+    pictures = [Picture("episode", caption, episode)]
+    if core is not None and (cells := story.cells(genome, core, partner, network, lived, found.sets)):
+        caption = (
+            f"The circuit, as {len(cells)} of the {is_plastic(core).sum()} plastic weights that are left after pruning "
+            f"all that costs under {circuit.TOLERANCE} in performance. The fixed connections make what writes and "
+            "reads each, shown as means over lived states. Weights are numbered by their place in the genome file."
+        )
+        pictures.append(Picture("circuit", caption, story_figures.circuit(cells)))
+    weights, table = (Figure(size, layout="constrained") for size in ((9.5, 4.2), (3.2, 4.2)))
     figures.plot_weights(weights.subplots(), found)
-    figures.plot_partner(table.subplots(), specimen.partner)
-    state = "weights" if core is not None else "state"
-    caption = f"Mean {state} after a round of the {ORDERS[str(task.order)]} order task, in the median measurement."
-    pictures = [Picture("weights", caption, weights)]
+    figures.plot_partner(table.subplots(), partner)
     if core is None:
         weights.axes[0].set_xlabel("the parts of the state whose mean varies, correspondence sets first")
-    else:
-        figures.plot_circuit(wiring.subplots(), core, specimen.network, found.sets)
-        caption = f"What is left after pruning all that costs under {circuit.TOLERANCE} in performance."
-        pictures.append(Picture("circuit", caption, wiring))
+    caption = (
+        f"Each {part}'s mean after a round of the {ORDERS[str(task.order)]} order task, in the median measurement."
+    )
+    pictures.append(Picture("weights", caption, weights))
     return [*pictures, Picture("partner", "The partner's action in each mental state and environment.", table)]

@@ -55,6 +55,12 @@ class Belief(Partnered):
 
     name_in_files: ClassVar = "belief"
     shares: ClassVar = ("performance", "false_belief", "true_belief", "about_actor")
+    share_meanings: ClassVar = {
+        "Performance": "The share of right answers, on the steps where an ideal observer could be sure.",
+        "False belief": "That share where it is asked what the watcher expects, and the watcher is wrong. The control "
+        "credits the watcher with its own knowledge, and scores near 0; one that is merely a round late passes more.",
+        "True belief": "That share where the watcher is absent but right. Only both together show a theory of mind.",
+    }
 
     partner: str = "paper4"
     attendance: Share = 0.5

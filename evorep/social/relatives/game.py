@@ -46,6 +46,10 @@ class Game(Partnered):
 
     name_in_files: ClassVar = "game"
     shares: ClassVar = ("performance",)
+    share_meanings: ClassVar = {
+        "Performance": "The mean payoff, scaled so that the best fixed reply to each environment gets 0, and a player "
+        "who is told the partner's mental state gets 1. The controls are the baselines, such as expecting a repeat."
+    }
 
     payoffs: Payoffs = "rock_paper_scissors"
     order: Annotated[int, Field(ge=1, le=2, strict=True)] = 2

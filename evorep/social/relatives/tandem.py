@@ -63,6 +63,8 @@ def in_tandem(
     """The prediction stage, with the A0 conditions in its fitness. `weigh` gives `lowest` or more."""
     if type(task).sample is not Task.sample:
         raise InputError("task.partner=tandem plays its episodes by reset and step, so it would ignore your sample")
+    if recipe.cost_halving:
+        raise InputError("search.cost_halving: task.partner=tandem keeps the cost of a connection fixed")
     as_actor, as_predictor = (recipe.mutate(role, small_edits) for role in (_AsActor(**dict(network)), network))
 
     def mutate(key: Array, genome: Genome) -> Genome:
