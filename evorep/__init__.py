@@ -1,7 +1,10 @@
 """Evolve plastic neural networks in JAX, and measure whether they come to represent things.
 
 The models are in `evorep.social` and `evorep.maze`, the searches in `evorep.evolution`, and the plastic network on a
-task of your own in `evorep.closed_loop`.
+task of your own in `evorep.closed_loop`. Examples take these imports for granted:
+
+>>> import jax, evorep
+>>> from evorep import maze, social
 """
 
 from evorep import closed_loop, evolution, maze, social

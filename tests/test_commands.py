@@ -31,7 +31,9 @@ def test_the_papers_two_stages_with_a_rule_of_ones_own(evorep, tmp_path):
     assert found["status"] == "finished" and found["generations"] == 100 and found["episodes"] == 100 * 160 * 8
     assert len(found["functional_importance"]) == len(found["by_order"]["2"]["correspondence_set_sizes"]) == 3
     assert {*social.Social(mental_bits=3).score_names(Recipe(name="x"))} <= {*numbers_in(found)}
-    assert {path.stem for path in (tmp_path / "r/figures").glob("*.pdf")} == {"curves", "weights", "circuit", "partner"}
+    assert {path.stem for path in (tmp_path / "r/figures").glob("*.pdf")} == {
+        *("curves", "episode", "circuit", "weights", "partner", "history")
+    }
 
     status, out, _ = evorep("evaluate", "r", "seed=5", "--json", "task.rule=my_lab.hebbian")
     assert status == 0 and json.loads(out)["performance"] == pytest.approx(found["performance"], abs=0.02)
@@ -54,7 +56,7 @@ def test_a_maze_run_stops_when_solved_and_shows_its_map(evorep, tmp_path):
     moved = found["transplant"]
     assert moved["hosts"] > 24 and moved["with_the_map"]["donors"] == moved["with_all_else"]["own"] == 1
     assert sum(lesion["essential"] for lesion in found["lesions"]) >= 8
-    assert (tmp_path / "r/report.html").read_text().count("data:image/") == 4
+    assert (tmp_path / "r/report.html").read_text().count("data:image/") == 5
 
     (tmp_path / "m.txt").write_text("#...#\n#.#.#\nS.A.G\n")
     status, out, _ = evorep("evaluate", "best-maze", "task.drawing=m.txt", "--json")
@@ -80,6 +82,12 @@ def test_a_maze_run_stops_when_solved_and_shows_its_map(evorep, tmp_path):
         ("run task.partner=missing.csv", "missing.csv"),
         ("run task.partner=own", "init="),
         ("run task.partner=own init=best-second-order", "nothing to learn"),
+        ("run init_generation=5", "add init=RUN"),
+        ("run task=maze task.growth=[7]", "stay below task.world"),
+        ("run task=maze +search.cost_halving=5", "does not use it"),
+        ("run task.partner=tandem +search.cost_halving=5", "keeps the cost"),
+        ("run analysis=false objective=interchange generations=0", "or analysis=true"),
+        ("evaluate best-maze generation=5", "has no history"),
         ("run task.hidden=1", "search=small_edits"),
         ("run task.mental_bits=5", "task.partner=random"),
         ("run task.partner=evolve task.actions=2", "task.actions"),

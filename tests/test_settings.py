@@ -28,6 +28,8 @@ OTHERS = {
     "task.world": 9,
     "task.shortest_route": 10,
     "task.order": 1,
+    "task.coordinates": "own",
+    "task.growth": "[9]",
     "task.stop_at": 0.5,
     "search.name": "paper",
     "search.race": "[{after:0.5,keep:0.5}]",
@@ -39,7 +41,7 @@ OTHERS = {
     "devices": 1,
     "batch": 2,
 }
-FELT_AT_RUN_TIME = ("log_every", "checkpoint_seconds", "objective")
+FELT_AT_RUN_TIME = ("log_every", "checkpoint_seconds", "objective", "analysis")
 
 
 def another(key, value):
@@ -74,7 +76,7 @@ def digest(*parts):
 def episodes_of(model):
     """As the analysis draws them."""
     if isinstance(model, maze.Task):
-        return [(model.exploration, model.settling, model.route_lengths, model.world)]
+        return [(model.exploration, model.settling, model.route_lengths, model.world, model.grid_width)]
     tasks = (
         social.Task(**{x: getattr(model, x) for x in social.Task.model_fields} | {"order": order}) for order in (1, 2)
     )
@@ -115,7 +117,7 @@ def test_every_key_of_run(evorep, monkeypatch, task):
     assert {key.split(".")[0] for key in schema} == {*Config.model_fields}
     for key in schema.keys() - {"task._target_", *FELT_AT_RUN_TIME}:
         value = MODELS[task][1] if key == "init" else another(key, schema[key])
-        status, _, err = evorep(*base, f"{'+' * (key not in listed)}{key}={value}")
+        status, _, err = evorep(*base, *f"{'+' * (key not in listed)}{key}={value}".split())
         assert (status == 2 and err.count("\n") == 1) or (status == 0 and found[-1] != found[0]), (key, err)
 
 

@@ -17,5 +17,5 @@ search:
   race:
     - {after: 0.0625, keep: 0.25}
     - {after: 0.25, keep: 0.0625}
-generations: 20000
+generations: 14000
 log_every: 500

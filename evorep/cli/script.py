@@ -23,7 +23,7 @@ def run(*arguments: str, folder: str | Path | None = None, quiet: bool = False) 
     It takes a process of its own, so it uses every core and ends as the command would, whatever this one has done with
     JAX. A task or rule of your own must therefore be in a module that can be imported.
 
-    >>> evorep.run("task.order=1", "generations=20", "analysis=false").status.tolist()
+    >>> evorep.run("generations=20", "analysis=false").status.tolist()
     ['finished']
 
     Args:

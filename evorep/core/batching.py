@@ -16,6 +16,12 @@ def count(batch: Any) -> int:
 
 
 def take(batch: Any, index: Any) -> Any:
+    """Indexes the first axis of every array in a pytree: one genome of a population, or several.
+
+    >>> population = evorep.repeat(social.load("best-first-order").genome, 5)
+    >>> evorep.take(population, slice(2)).weight.shape
+    (2, 200)
+    """
     return jax.tree.map(lambda leaf: leaf[index], batch)
 
 

@@ -105,6 +105,14 @@ def groups(
 ) -> Search:
     """Rank selection within groups, without crossover. The defaults are the social paper's.
 
+    >>> search = evorep.evolution.groups(lambda key, x: x + jax.random.normal(key), group_size=None)
+    >>> state = search.init(jax.random.key(0), jax.numpy.zeros(16))
+    >>> for key in jax.random.split(jax.random.key(1), 30):
+    ...     genomes = search.ask(key, state)
+    ...     state = search.tell(key, state, genomes, -abs(genomes - 5))
+    >>> print(search.elites(state).round())
+    [5.]
+
     Args:
         mutate: `mutate(key, genome) -> genome`.
         group_size: how many compete with each other; None for the whole population.

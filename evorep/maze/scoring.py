@@ -140,7 +140,12 @@ def score(genomes: Genome, episodes: Episodes, task: Task = Task(), schedule: Sc
 def evaluate(
     key: Array, genomes: Genome, pool: Floorplan, task: Task = Task(), episodes: int = 64, schedule: Schedule = "auto"
 ) -> Scores:
-    """Scores a population on fresh episodes from a pool of mazes, the same for all: half open, half blocked."""
+    """Scores a population on fresh episodes from a pool of mazes, the same for all: half open, half blocked.
+
+    >>> pool, champion = maze.generate(jax.random.key(0), 32, split="test"), maze.load("best-maze").genome
+    >>> print(maze.evaluate(jax.random.key(1), evorep.repeat(champion, 1), pool).by_condition)
+    [[1. 1. 1.]]
+    """
     return score(genomes, task.sample(key, pool, episodes), task, schedule)
 
 

@@ -90,6 +90,7 @@ def _found(dice: Any, genome: Any, settings: _Founder, flags: Any) -> None:
 
 @partial(jax.jit, static_argnames=("network", "connections"))
 def random_genome(key: Array, network: Species, connections: int = 20) -> Genome:
+    """A founder with uniform genes. `vmap` it over keys for a population."""
     settings = _Founder(limits_of(network), int(connections))
     return Mutation(empty_genome, network, _found, settings)(key, empty_genome(network))
 

@@ -93,7 +93,7 @@ def _extremes(records: Sequence[Record], key: str | None) -> str:
         if low is high:
             parts.append(f"{label} is {_stated(low[2], bounds)}" + " throughout" * (len(found) > 1))
         else:
-            parts.append(f"{label} {'' if parts else 'ranges '}from {' to '.join(ends)}")
+            parts.append(f"{label} ranges from {' to '.join(ends)}")
         counts, units = [*counts, *(len(values) for _, _, values in found)], low[1]
     if not parts:
         return ""

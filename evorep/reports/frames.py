@@ -28,12 +28,12 @@ def load_runs(*paths: str | Path) -> pd.DataFrame:
     The columns are `run` (its folder), the swept keys, `seed`, the numbers and words of `summary.json` by their dotted
     names, and then every other setting. `attrs["swept"]` lists the swept keys.
 
-    >>> runs = evorep.run("task.order=1,2", "generations=20", "analysis=false", folder="sweep")
-    >>> evorep.load_runs("sweep")[["task.order", "seed", "status"]]
-       task.order  seed    status
-    0           1     0  finished
-    1           2     0  finished
-    >>> evorep.load_curves("sweep").groupby("task.order").generation.max().tolist()
+    >>> runs = evorep.run("seed=3,4", "generations=20", "analysis=false", folder="sweep")
+    >>> evorep.load_runs("sweep")[["seed", "task.order", "status"]]
+       seed  task.order    status
+    0     3           2  finished
+    1     4           2  finished
+    >>> evorep.load_curves("sweep").groupby("seed").generation.max().tolist()
     [20, 20]
     >>> [specimen.partner.shape for specimen in evorep.load_champions("sweep")]
     [(16, 6), (16, 6)]

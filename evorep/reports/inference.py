@@ -45,13 +45,25 @@ def median_interval(values: Sequence[float]) -> tuple[float, float] | None:
     return (ordered[rank - 1], ordered[-rank]) if rank else None
 
 
+def _doubled_ranks(values: np.ndarray) -> np.ndarray:
+    """Twice the ranks, with ties sharing their mean."""
+    ordered = np.sort(values)
+    return np.searchsorted(ordered, values) + np.searchsorted(ordered, values, "right") + 1
+
+
+def rank_correlation(one: np.ndarray, other: np.ndarray) -> float:
+    """Spearman's, or NaN. SciPy's takes a millisecond, which a thousand runs would feel."""
+    a, b = (_doubled_ranks(values) - (len(values) + 1.0) for values in (one, other))
+    is_defined = a.any() and b.any() and not np.isnan([one, other]).any()
+    return float(a @ b / np.sqrt((a @ a) * (b @ b))) if is_defined else np.nan
+
+
 def signed_rank_p(gaps: Sequence[float]) -> float:
     """Wilcoxon's two-sided test, exact with ties too. For yes-or-no outcomes it is the exact McNemar test."""
     kept = np.array([gap for gap in np.round(gaps, 9) if gap])
-    sizes = np.sort(abs(kept))
-    ranks = np.searchsorted(sizes, abs(kept)) + np.searchsorted(sizes, abs(kept), "right") + 1  # twice the mid-ranks
+    ranks = _doubled_ranks(abs(kept))
     smaller = min(ranks[kept > 0].sum(), ranks[kept < 0].sum())
-    if len(kept) > MOST_EXACT and sizes[0] == sizes[-1]:
+    if len(kept) > MOST_EXACT and ranks.min() == ranks.max():
         return min(1.0, 2 * float(special.bdtr(smaller // ranks[0], len(kept), 0.5)))
     if len(kept) > MOST_EXACT:
         return 2 * float(special.ndtr((2 * smaller - ranks.sum()) / np.sqrt(np.square(ranks, dtype=float).sum())))

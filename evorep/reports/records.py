@@ -134,6 +134,7 @@ def swept_keys(records: Sequence[Record]) -> list[str]:
         return len(pairs) > len({group for group, _ in pairs})
 
     leading = {"task": ["task._target_"], "search": ["task._target_", "search.name"]}
+    keys = [key for key in keys if any(config.get(key) != configs[0].get(key) for config in configs)]  # quick, for most
     return [key for key in keys if varies(key, [name for name in leading.get(key.split(".")[0], []) if name != key])]
 
 

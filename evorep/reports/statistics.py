@@ -38,7 +38,7 @@ def _means[T](items: Iterable[tuple[T, Any]]) -> dict[T, Any]:
     groups: dict[T, list[Any]] = {}
     for name, value in items:
         groups.setdefault(name, []).append(value)
-    return {name: np.sort(np.array(values, float), 0).mean(0) for name, values in sorted(groups.items(), key=repr)}
+    return {name: np.sort(np.array(groups[name], float), 0).mean(0) for name in sorted(groups, key=repr)}
 
 
 def bounds_of(records: Sequence[Record], path: str) -> Bounds:
@@ -180,7 +180,7 @@ def correlations(records: Sequence[Record]) -> list[Table]:
         if len(names) == 2 and len({*map(unit_of, members)}) >= 4:
             ends = _means((unit_of(x), [x.metrics[name][-1] for name in names]) for x in members)
             with warnings.catch_warnings(action="ignore"):  # a constant curve has no correlation
-                each = ((unit_of(x), stats.spearmanr(*map(x.metrics.get, names)).statistic) for x in members)
+                each = ((unit_of(x), inference.rank_correlation(*(x.metrics[name] for name in names))) for x in members)
                 within = [*_means((unit, rho) for unit, rho in each if np.isfinite(rho)).values()]
                 # By permutation: `spearmanr` approximates its p, and gives 0 for any perfect order of a few runs.
                 ranks = stats.rankdata([*ends.values()], axis=0).T

@@ -105,7 +105,10 @@ def evaluate(
 ) -> Scores:
     """Scores a population on fresh episodes, the same for all.
 
-    >>> scores = evaluate(key, genomes, paper_partner(4), task=Task(order=1))  # doctest: +SKIP
+    >>> network, genome, partner = social.load("best-first-order")
+    >>> population = evorep.repeat(genome, 2)
+    >>> print(social.evaluate(jax.random.key(0), population, partner, network, social.Task(order=1)).performance)
+    [1. 1.]
     """
     check_partner(network, partner)
     return score(genomes, task.sample(key, partner, lifetimes), network, schedule=schedule)

@@ -19,7 +19,7 @@ from evorep.plastic import genome as plastic_genome
 KEY, SIZE = jax.random.key(0), 24
 SMALL = social.Network(environments=3, mental_bits=2, actions=3, hidden=5, connections=40)
 MAZE_TASK = maze.Task(exploration_steps=30, sub_steps=10)
-MUTATIONS = (social.paper_mutation, social.small_edits, social.wired_edits)
+MUTATIONS = (social.paper_mutation, social.small_edits, social.wired_edits, social.local_edits)
 
 
 def keys(seed=0):

@@ -127,3 +127,10 @@ def test_they_are_no_more_cautious_than_they_need_be(size):
     assert inference.mean_interval(nearly_binary, 0, 1) == pytest.approx(
         stats.binomtest(size - size // 4, size).proportion_ci(), abs=0.01
     )
+
+
+@given(st.lists(st.tuples(st.integers(0, 4), st.integers(0, 4)), min_size=2, max_size=12))
+@pytest.mark.filterwarnings("ignore:An input array is constant")
+def test_rank_correlation_is_scipys(pairs):
+    one, other = np.array(pairs, float).T
+    assert inference.rank_correlation(one, other) == pytest.approx(stats.spearmanr(one, other).statistic, nan_ok=True)

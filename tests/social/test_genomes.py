@@ -19,7 +19,7 @@ def offspring(key, mutate, genomes):
     return jax.device_get(jax.vmap(mutate)(jax.random.split(key, len(genomes.bias)), genomes))
 
 
-@pytest.mark.parametrize("factory", [social.paper_mutation, social.small_edits, social.wired_edits])
+@pytest.mark.parametrize("factory", [social.paper_mutation, social.small_edits, social.wired_edits, social.local_edits])
 def test_lineages_stay_valid_when_empty_or_full(key, factory):
     network = social.Network(hidden=3, connections=4)
     genomes, mutate, counts = repeat(social.random_genome(key, network, 2), 500), factory(network), set()
@@ -33,7 +33,7 @@ def test_lineages_stay_valid_when_empty_or_full(key, factory):
 def test_a_species_without_transmitters_never_gets_one(key):
     network = social.Network(transmitters=False)
     founders = repeat(social.random_genome(key, network), 200)
-    for factory in (social.paper_mutation, social.small_edits, social.wired_edits):
+    for factory in (social.paper_mutation, social.small_edits, social.wired_edits, social.local_edits):
         children = offspring(key, factory(network), founders)
         assert children.active.sum(1).max() > 20 and (children.transmitter[children.active] == -1).all()
 

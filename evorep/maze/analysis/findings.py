@@ -34,6 +34,11 @@ SOLVED = 0.95
 MAZES_FOR_LESIONS, MAZES_FOR_MAPS, MAZES_FOR_TRANSPLANTS, MAZES_FOR_HISTORY = 256, 32, 16, 2
 WHOSE = ("own", "donors", "neither")
 ESSENTIAL = 0.05  # a connection matters if cutting it costs this much success in some condition
+GENOME_CAPTION = (
+    "The live part of the genome: each grid in the order of propagation, with what reaches it and at what weight. A "
+    "dashed connection is plastic. Its efficacy starts from 0 or 1, and changes by the rate times the activation (a) "
+    "or modulation (m) of the grid that it leaves (pre) or reaches (post)."
+)
 
 
 class Maps(NamedTuple):
@@ -327,10 +332,6 @@ def _pictures(subject: Subject, trace: Trace, grid: int | None) -> list[Picture]
     )
     return [
         Picture("map", f"{'The drawn' if subject.is_drawn else 'The first held-out'} maze.{shown}", episode),
-        Picture(
-            "genome",
-            "The live part of the genome: each grid, in the order of propagation, with what reaches it.",
-            diagram,
-        ),
+        Picture("genome", GENOME_CAPTION, diagram),
         Picture("episode", "The same episode, step by step.", animate(maze, trace, exploration, blocked, grid)),
     ]

@@ -82,6 +82,7 @@ def from_text(text: str, world: int | None = None) -> Floorplan:
 
 
 def to_text(maze: Floorplan) -> str:
+    """A maze as a drawing, which `from_text` reads back."""
     symbols = np.where(maze.open, ".", "#")
     for symbol, cell in zip(MARKS, (maze.start, maze.goal, *maze.sites), strict=True):
         if cell != NOWHERE:
@@ -90,6 +91,7 @@ def to_text(maze: Floorplan) -> str:
 
 
 def read_maze(path: str | Path, world: int | None = None) -> Floorplan:
+    """The maze that a text file draws, as `from_text` reads it."""
     text = read_text(path, LARGEST_TABLE_BYTES)
     with explained(path):
         return from_text(text, world)

@@ -46,6 +46,8 @@ class Layout(NamedTuple):
 
 
 class State(NamedTuple):
+    """An episode in progress. `budget` is the steps left for reaching the goal."""
+
     layout: Layout
     time: Array
     cell: Array

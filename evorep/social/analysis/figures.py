@@ -62,6 +62,7 @@ def plot_weights(axes: Any, found: Representation) -> None:
 
 
 def neuron_name(network: Network, neuron: int) -> str:
+    """A short name for a neuron's index, such as `env2`, `h0` or `out3`."""
     groups = ((network.first_output, "out"), (network.first_hidden, "h"), (network.first_action, "act"))
     for first, prefix in (*groups, (network.first_environment, "env"), (FIRST_MENTAL, "m"), (0, "A")):
         if neuron >= first:

@@ -265,11 +265,11 @@ def _pictures(key: Array, specimen: Specimen, task: Task, found: Any, core: Geno
         f"One episode. Shading shows when each of the partner's hidden bits is 1. Lines are the {part}s of that bit's "
         "correspondence set, each stretched to its range and turned the same way up."
     )
-    episode = story_figures.episode(take(lived, 0), found.sets, network.environments, part)
+    episode = story_figures.episode(lived, found, network.environments, part)
     pictures = [Picture("episode", caption, episode)]
     if core is not None and (cells := story.cells(genome, core, partner, network, lived, found.sets)):
         caption = (
-            f"The circuit, as {len(cells)} of the {is_plastic(core).sum()} plastic weights that are left after pruning "
+            f"The circuit: {len(cells)} of the {is_plastic(core).sum()} plastic weights that are left after pruning "
             f"all that costs under {circuit.TOLERANCE} in performance. The fixed connections make what writes and "
             "reads each, shown as means over lived states. Weights are numbered by their place in the genome file."
         )

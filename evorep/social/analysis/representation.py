@@ -143,7 +143,12 @@ def interchange(
     schedule: Schedule = "auto",
     variables: Variables = "m",
 ) -> Interchange:
-    """Measures one genome or any agent after the learning phase of the first order task, whatever the task's order."""
+    """Measures one genome or any agent after the learning phase of the first order task, whatever the task's order.
+
+    >>> network, genome, partner = social.load("best-second-order")
+    >>> print(social.interchange(jax.random.key(0), genome, partner, network).by_bit > 0.9)
+    [ True  True  True  True]
+    """
     first_order = task.model_copy(update={"order": 1, "test_rounds": 1})
     return _interchange(key, _as_argument(genome), partner, network, first_order, schedule, variables)
 

@@ -8,7 +8,6 @@ import numpy as np
 from jax import Array
 
 from evorep.core import loops
-from evorep.core.batching import take
 from evorep.kernels import remembered
 from evorep.measures.states import as_vector
 from evorep.plastic import batched
@@ -99,7 +98,7 @@ def cells(genome: Genome, core: Genome, partner: Partner, network: Network, live
     slots = slots[np.argsort(~sets[:, slots].any(0), kind="stable")][:MOST_PROBED]
     if not len(slots):
         return []
-    last = take(lived.state.swapaxes(0, 1), -1)
+    last = lived.state[:, -1]
     probed = np.resize(slots, MOST_SHOWN if len(slots) <= MOST_SHOWN else MOST_PROBED)  # each size is compiled for
     writes, reads = jax.device_get(_effects(genome, last, probed.astype(np.int32), network))
     occurs = (np.asarray(partner)[..., None] == np.arange(network.actions)).any(0)

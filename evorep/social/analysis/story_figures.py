@@ -4,35 +4,42 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+lazy from matplotlib.colors import to_rgba_array
 lazy from matplotlib.figure import Figure
 lazy from matplotlib.patches import Patch
 
 from evorep.social.analysis.figures import BIT_COLOURS
+from evorep.social.analysis.representation import Representation
 from evorep.social.analysis.story import Cell, Life
 
 MOST_STEPS, MOST_LINES, CELLS_IN_A_BAND = 64, 4, 6
 OUTCOMES = {"right": "#BFE5D4", "wrong": "#EE7F6B", "nobody could be sure": "#E6E6E6"}
 
 
-def episode(life: Life, sets: Any, per_round: int, parts: str) -> Figure:
-    """`parts` is what the state is made of, in a word."""
-    steps, bits = min(len(life.action), MOST_STEPS // per_round * per_round), len(sets)
-    life, edges = Life(*(column[:steps] for column in life)), np.arange(steps + 1)
+def oriented(lived: Life, found: Representation, bit: int) -> np.ndarray:
+    """The members of a bit's set in the first life: from 0 to 1 over all lives, and high where the bit is 1."""
+    members = np.flatnonzero(found.sets[bit])[:MOST_LINES]
+    means, is_on = np.asarray(found.mean_weights)[:, members], np.arange(len(found.mean_weights)) >> bit & 1 == 1
+    values = lived.state[..., members] * np.sign(means[is_on].mean(0) - means[~is_on].mean(0))
+    return ((values[0] - values.min((0, 1))) / np.maximum(np.ptp(values, (0, 1)), 1e-9)).T
+
+
+def episode(lived: Life, found: Representation, per_round: int, parts: str) -> Figure:
+    """The first of the lives. `parts` is what the state is made of, in a word."""
+    steps, bits = min(lived.action.shape[1], MOST_STEPS // per_round * per_round), len(found.sets)
+    life, edges = Life(*(column[0, :steps] for column in lived)), np.arange(steps + 1)
     height = 2.0 + 0.55 * bits
     axes = (figure := Figure((9.5, height))).add_axes((0.15, 0.5 / height, 0.84, 1 - 0.85 / height))
     outcome = np.where(life.is_predictable, life.prediction != life.action, 2)
-    axes.pcolormesh(edges, [0.15, 0.6], np.array([[_rgb(x) for x in OUTCOMES.values()]])[:, outcome])
+    axes.pcolormesh(edges, [0.15, 0.6], to_rgba_array([*OUTCOMES.values()])[None, outcome])
     rows = {"environment": 1.35, "partner's action": 0.87, "prediction": 0.37}
     for level, digits in zip(rows.values(), (life.environment, life.action, life.prediction), strict=True):
         for step, digit in enumerate(digits):
             axes.text(step + 0.5, level, digit, ha="center", va="center", fontsize=7 if digits.max() < 10 else 5)
-    for bit, members in enumerate(sets):
+    for bit, members in enumerate(found.sets):
         floor, colour = -1.2 * bit - 1.1, BIT_COLOURS[bit]
         axes.stairs(floor + (life.mental_state >> bit & 1), edges, baseline=floor, fill=True, color=colour, alpha=0.2)
-        for values in life.state[:, np.flatnonzero(members)[:MOST_LINES]].T:
-            # Each is turned so that it is high where the bit is 1, since a set may hold it either way up.
-            values = values * (1 if np.cov(values, life.mental_state >> bit & 1)[0, 1] >= 0 else -1)
-            levels = (values - values.min()) / max(np.ptp(values), 1e-9)
+        for levels in oriented(lived, found, bit)[:, :steps]:
             axes.stairs(floor + 0.06 + 0.88 * levels, edges, baseline=None, color=colour, linewidth=1.4)
         rows[f"bit {bit}\n{members.sum() or 'no'} {parts}{'s' * int(members.sum() != 1)}"] = floor + 0.5
     axes.vlines(edges[::per_round], -1.2 * bits, 1.6, "0.45", linewidth=0.6)
@@ -44,10 +51,6 @@ def episode(life: Life, sets: Any, per_round: int, parts: str) -> Figure:
     keys = [Patch(color=colour, label=label) for label, colour in OUTCOMES.items()]
     axes.legend(handles=keys, loc="lower left", bbox_to_anchor=(0, 1), ncols=3, frameon=False, fontsize=8)
     return figure
-
-
-def _rgb(colour: str) -> list[float]:
-    return [part / 255 for part in bytes.fromhex(colour[1:])]
 
 
 def _grid(axes: Any, values: np.ndarray, left: float, top: float, limit: float) -> None:
@@ -88,6 +91,6 @@ def circuit(cells: Sequence[Cell]) -> Figure:
         title, _, rest = text.partition("\n")
         axes.text(-0.2, 2.5 * band + level - 0.27 * bool(rest), title, ha="right", va="center", weight="bold")
         axes.text(-0.2, 2.5 * band + level - 0.17, rest * (band == 0), ha="right", va="top", fontsize=7.5)
-    axes.set(xlim=(-1.45, width - 1.45), ylim=(height - 0.2, -0.2))
+    axes.set(xlim=(-1.55, width - 1.4), ylim=(height - 0.2, -0.2))
     axes.set_axis_off()
     return figure

@@ -6,7 +6,7 @@ from evorep.social.analysis.tables import ORDERS
 
 MEANINGS = {
     "Performance": "The share of right predictions, on the steps where an ideal observer could be sure, so that one "
-    "scores 1. The controls are the baselines: a non-learner gives about 0.25 with four actions.",
+    "scores 1. The controls are the baselines: a non-learner gives 0.25 to 0.3 with four actions.",
     "Representationality": "The paper's measure: how often copying the weights that tell a bit into another network "
     "makes it predict as if that bit had flipped. Its controls copy as many random weights, or nothing. Both are near "
     "0 unless the network ignores the bit.",

@@ -135,6 +135,13 @@ def backpropagation(environments: int, actions: int, learning_rate: Array | floa
 
 
 def reference_predictors(partner: Partner, actions: int, task: Task) -> dict[str, Agent]:
+    """The baselines for this partner, as agents by name.
+
+    >>> partner, key = social.paper_partner(), jax.random.key(0)
+    >>> observer = social.reference_predictors(partner, 4, social.Task())["ideal_observer"]
+    >>> print(social.score_agent(key, observer, social.Task().sample(key, partner)).performance)
+    1.0
+    """
     return {
         "non_learner": non_learner(partner, actions),
         "repeat_last": repeat_last(partner, actions),
