@@ -19,9 +19,8 @@ from evorep.cli.process import configure_jax
 from evorep.evolution.devices import Placement
 from evorep.runs.config import Job, parse
 
-SEEDS, FEW_SEEDS = range(1000, 1020), range(1000, 1005)
+SEEDS = range(1000, 1020)
 SMALL_EDITS = "~search.mutation +search.mutation._target_=evorep.social.small_edits search.blank_founders=false"
-BEST = "experiment=best_social"
 GROUPS = {  # by million episodes, the overrides of each variant
     2: {
         "fast": "",
@@ -36,12 +35,6 @@ GROUPS = {  # by million episodes, the overrides of each variant
     8: {
         "first order": "search=paper task.order=1",
         "first order without transmitters": "search=paper task.order=1 task.transmitters=false",
-    },
-    20: {
-        "best_social": BEST,
-        "best_social without clocks": f"{BEST} search.mutation.clocks=0",
-        "best_social without links or nudges": f"{BEST} search.mutation.links=0 search.mutation.nudges=0",
-        "best_social at a fixed cost": f"{BEST} search.cost_halving=null search.fitness.connections=-0.0003",
     },
     32: {"second order": "search=paper", "second order without transmitters": "search=paper task.transmitters=false"},
 }
@@ -66,10 +59,6 @@ def runs(overrides: str, episodes: int, seeds: Sequence[int]) -> Iterator[list[o
         yield [seed % 5, seed, generations, loop.episodes_used(generations), *performances, testing.connections[best]]
 
 
-def seeds_of(variant: str) -> range:
-    return FEW_SEEDS if variant.startswith("best_social") else SEEDS
-
-
 def stored(variant: str, column: str) -> dict[int, float]:
     rows = csv.DictReader(results.read_text().splitlines())
     return {int(row["seed"]): float(row[column]) for row in rows if row["variant"] == variant}
@@ -82,7 +71,7 @@ if not results.exists():
 for millions, variants in GROUPS.items():
     for variant, overrides in variants.items():
         done = stored(variant, "performance")
-        for row in runs(overrides, millions * 10**6, [seed for seed in seeds_of(variant) if seed not in done]):
+        for row in runs(overrides, millions * 10**6, [seed for seed in SEEDS if seed not in done]):
             with results.open("a", newline="") as file:
                 csv.writer(file, lineterminator="\n").writerow([variant, *row])
             print(variant, *row, file=sys.stderr)
@@ -90,8 +79,8 @@ for variants in GROUPS.values():
     for variant in variants:
         for column in ("halfway", "performance"):
             own, first = stored(variant, column), stored(next(iter(variants)), column)
-            gaps = np.reshape([own[seed] - first[seed] for seed in seeds_of(variant)], (-1, 5)).mean(
+            gaps = np.reshape([own[seed] - first[seed] for seed in SEEDS], (-1, 5)).mean(
                 0
             )  # the table is the unit
-            spread = f"{gaps.mean():.3f} ({gaps.min():.3f} to {gaps.max():.3f})"
+            spread = f"{gaps.mean():.2f} ({gaps.min():.2f} to {gaps.max():.2f})"
             print(f"{variant:37}{column:13}{np.mean(list(own.values())):.3f}   {spread}")

@@ -1,5 +1,5 @@
 # @package _global_
-# One second order run of the fast search, with clocks, more room and a longer race.
+# One second order run of the fast search, with more room, a longer race and connections that get cheaper.
 defaults:
   - override /task: social
   - override /search: fast
@@ -8,7 +8,6 @@ task:
   hidden: 64
   connections: 400
 search:
-  mutation: {clocks: 0.03, links: 0.2, nudges: 0.2}
   fitness:
     connections: -0.0008
   cost_halving: 600
@@ -17,5 +16,5 @@ search:
   race:
     - {after: 0.0625, keep: 0.25}
     - {after: 0.25, keep: 0.0625}
-generations: 14000
+generations: 12000
 log_every: 500

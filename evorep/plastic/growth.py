@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 from evorep.core.settings import InputError, Share, checked_call
 from evorep.evolution.variation import Chance, Mutation
-from evorep.kernels.dice import among, below, between, coin, uniform, weighted
-from evorep.kernels.language import as_int, as_word, clip, exp, fill, maximum, minimum, where
+from evorep.kernels.dice import among, below, coin, weighted
+from evorep.kernels.language import as_int, as_word, fill, minimum, where
 from evorep.plastic.genome import NONE, Numbering, Species, empty_genome
 from evorep.plastic.mutation import (
     Frequencies,
@@ -40,9 +40,6 @@ class _Wired(NamedTuple):
     round_values: float
     noise: float
     forks: float
-    clocks: float
-    links: float
-    nudges: float
 
 
 def _one_of(dice: Any, first: int, end: int) -> int:
@@ -76,22 +73,16 @@ def _add_connection(dice: Any, genome: Any, post: int, settings: _Wired, in_use:
     connect(genome, any_slot(dice, genome, False), pre, post, gate, NONE, new_value(dice, settings.round_values))
 
 
-def _free_pair(genome: Any, in_use: Any) -> tuple[int, int]:
-    """The lowest and the highest free hidden neuron. They are out of order unless three more connections fit."""
+def _add_unit(dice: Any, genome: Any, settings: _Wired, in_use: Any) -> None:
+    """The lowest free neuron shows the weight and the highest modulates it, so any modulator can read any weight."""
+    numbering, has_gates = settings.limits.numbering, settings.limits.transmitters
     lowest, highest, room = len(in_use), -1, 0
     for index in range(len(in_use) - 1):
         if not in_use[index]:
             lowest, highest = minimum(lowest, index), index
     for slot in range(len(genome.active)):
         room += not genome.active[slot]
-    return lowest, where(room < 3, -1, highest)
-
-
-def _add_unit(dice: Any, genome: Any, settings: _Wired, in_use: Any) -> None:
-    """The lowest free neuron shows the weight and the highest modulates it, so any modulator can read any weight."""
-    numbering, has_gates = settings.limits.numbering, settings.limits.transmitters
-    lowest, highest = _free_pair(genome, in_use)
-    if lowest >= highest:
+    if lowest >= highest or room < 3:
         return
     genome.bias[lowest] = genome.bias[highest] = 0
     genome.is_step[lowest] = genome.is_step[highest] = False
@@ -193,57 +184,9 @@ def _fork(dice: Any, genome: Any, settings: _Wired, in_use: Any) -> None:
     connect(genome, any_slot(dice, genome, False), twin, mixer, stands_in, NONE, 1.0)
 
 
-def _small_value(dice: Any) -> Any:
-    return between(dice, -1, 1) * exp(-3 * uniform(dice))
-
-
-def _link_cells(dice: Any, genome: Any, settings: _Wired, gate: int) -> None:
-    """A weak input to a cell's modulator: from the cell itself, from another, or a constant."""
-    numbering = settings.limits.numbering
-    cell, other = _any_cell(dice, genome, numbering), _any_cell(dice, genome, numbering)
-    if cell < 0:
-        return
-    pre = where(coin(dice, 0.5), genome.output[cell], where(coin(dice, 0.8), genome.output[other], numbering.always_on))
-    if maximum(pre, gate) < genome.modulator[cell]:
-        connect(genome, any_slot(dice, genome, False), pre, genome.modulator[cell], gate, NONE, _small_value(dice))
-
-
-def _any_gate(dice: Any, genome: Any, numbering: Numbering, in_use: Any) -> int:
-    """Often none; else a hidden neuron that is a transmitter already, or any in use."""
-    if coin(dice, 0.4):
-        return NONE
-    known = genome.transmitter[maximum(any_slot(dice, genome, True), 0)]
-    return known if known >= numbering.first_hidden else _hidden_or(dice, numbering, in_use, numbering.neurons, NONE)
-
-
-def _add_clock(dice: Any, genome: Any, settings: _Wired, in_use: Any) -> None:
-    """A weight climbs by 1/32 a step until it turns its neuron on, which knocks it back. That neuron gates one link."""
-    numbering = settings.limits.numbering
-    lowest, highest = _free_pair(genome, in_use)
-    if lowest >= highest:
-        return
-    period = 2 + below(dice, minimum(2 * (numbering.first_feedback - numbering.first_cue), 31))
-    genome.bias[lowest], genome.bias[highest] = 1 - (period - 1.5) / 32, 1 / 64
-    genome.is_step[lowest], genome.is_step[highest] = True, False
-    tick, modulator = numbering.first_hidden + lowest, numbering.first_hidden + highest
-    _link_cells(dice, genome, settings, tick)
-    connect(genome, any_slot(dice, genome, False), numbering.always_on, tick, NONE, modulator, -1.0)
-    connect(genome, any_slot(dice, genome, False), tick, modulator, NONE, NONE, -1.0)
-
-
-def _any_wired_edit(dice: Any, genome: Any, settings: _Wired, in_use: Any) -> None:
-    numbering, rest = settings.limits.numbering, uniform(dice)
-    if rest < settings.forks:
+def _wired_edit_or_fork(dice: Any, genome: Any, settings: _Wired, in_use: Any) -> None:
+    if coin(dice, settings.forks):
         _fork(dice, genome, settings, in_use)
-    elif rest < settings.forks + settings.clocks:
-        _mark_in_use(genome, numbering, in_use)
-        _add_clock(dice, genome, settings, in_use)
-    elif rest < settings.forks + settings.clocks + settings.links:
-        _mark_in_use(genome, numbering, in_use)
-        _link_cells(dice, genome, settings, _any_gate(dice, genome, numbering, in_use))
-    elif rest < settings.forks + settings.clocks + settings.links + settings.nudges:
-        slot = maximum(any_slot(dice, genome, True), 0)
-        genome.weight[slot] = clip(genome.weight[slot] + _small_value(dice) / 2, -1, 1)
     else:
         _wired_edit(dice, genome, settings, in_use)
 
@@ -257,9 +200,6 @@ def wired_edits(
     round_values: Share = 0.4,
     noise: Positive = 0.2,
     forks: Share = 0.0,
-    clocks: Share = 0.0,
-    links: Share = 0.0,
-    nudges: Share = 0.0,
 ) -> Mutation:
     """One edit, and another while a coin succeeds. New connections join only neurons that are in use.
 
@@ -268,19 +208,14 @@ def wired_edits(
         gated: the share of added connections that have a transmitter.
         round_values: the share of new values taken from -1, -0.5, 0, 0.5 and 1.
         forks: the share of edits that give a memory cell a twin, for another context.
-        clocks: the share that add a counter of a random period, which gates a link.
-        links: the share that add a weak connection from one cell to the modulator of another, or its own.
-        nudges: the share that move a weight slightly.
     """
     if not network.learns or network.hidden < 2:
         raise InputError(
             "wired edits need a learner with two hidden neurons; raise task.hidden or use search=small_edits"
         )
-    for name, share in {"forks": forks, "clocks": clocks, "links": links}.items():
-        if share and not network.transmitters:
-            raise InputError(f"{name} are made of transmitters; set search.mutation.{name}=0")
-    if sum(further := (forks, clocks, links, nudges)) > 1:
-        raise InputError("forks, clocks, links and nudges are shares of all edits, and cannot sum to more than 1")
-    settings = _Wired(limits_of(network), edits.in_order, gated, round_values, noise, *further)
-    edit = _any_wired_edit if any(further) else _wired_edit
-    return Mutation(empty_genome, network, edit, settings, again, flags=network.hidden + 1)
+    if forks and not network.transmitters:
+        raise InputError("forks are made of transmitters; set search.mutation.forks=0")
+    settings = _Wired(limits_of(network), edits.in_order, gated, round_values, noise, forks)
+    return Mutation(
+        empty_genome, network, _wired_edit_or_fork if forks else _wired_edit, settings, again, flags=network.hidden + 1
+    )

@@ -42,16 +42,6 @@ def test_the_searches_of_the_crossed_experiment_stay_as_they_ran(search, setting
     assert hashlib.sha256(recipe.model_dump_json(exclude_defaults=True).encode()).hexdigest()[:12] == settings
 
 
-def test_a_clock_ticks_once_in_its_period(key):
-    found, periods = children(social.wired_edits(NETWORK, again=0.0, clocks=1.0), wired(NETWORK, CELL), 60), set()
-    episodes = take(social.Task().sample(key, social.paper_partner()), slice(1))
-    for child in (take(found, index) for index in range(60)):
-        ticks = np.flatnonzero(social.trace(child, episodes).activations[:, :, 21, 0].ravel()) + 1
-        assert (ticks == np.arange(ticks[0], 55, ticks[0])).all() and (child.transmitter[child.active] == 21).sum() == 1
-        periods.add(ticks[0])
-    assert periods == {*range(2, 14)}
-
-
 def test_a_new_neuron_arrives_with_an_input_and_a_copy_brings_its_circuit():
     def only(kind, **settings):
         edits = dict.fromkeys(LocalEdits.model_fields, 0) | {kind: 1}
