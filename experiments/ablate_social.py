@@ -79,8 +79,6 @@ for variants in GROUPS.values():
     for variant in variants:
         for column in ("halfway", "performance"):
             own, first = stored(variant, column), stored(next(iter(variants)), column)
-            gaps = np.reshape([own[seed] - first[seed] for seed in SEEDS], (-1, 5)).mean(
-                0
-            )  # the table is the unit
+            gaps = np.reshape([own[seed] - first[seed] for seed in SEEDS], (-1, 5)).mean(0)  # the table is the unit
             spread = f"{gaps.mean():.2f} ({gaps.min():.2f} to {gaps.max():.2f})"
             print(f"{variant:37}{column:13}{np.mean(list(own.values())):.3f}   {spread}")

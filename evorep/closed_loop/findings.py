@@ -78,12 +78,11 @@ def _performance(task: Task, scored: list[dict[str, Any]]) -> tuple[Findings, di
     levels: Any = {name: {labels[who]: x[name] for who, x in values.items() if x[name] is not None} for name in names}
     curves = {labels[who]: np.asarray(x["by_step"]) for who, x in everyone.items()}
     name = next((name for name in task.shares if own[name] is not None), "reward")
-    error = f" (± {2 * own['reward_standard_error']:.3f}, two standard errors)" * (name == "reward")
-    others = listed([f"{x[name]:.3f} for {labels[who]}" for who, x in values.items() if x[name] is not None][1:])
-    lead = (
-        f"Over {EPISODES:,} fresh episodes this network's {name.replace('_', ' ')} is {cell(own[name])}{error}, "
-        f"against {cell(values['without_learning'][name])} with its learning turned off, {others}."
-    )
+    error = f" (standard error {cell(own['reward_standard_error'])})" * (name == "reward")
+    controls = labels | {"without_learning": "itself without learning"}
+    others = listed([f"{x[name]:.3f} for {controls[who]}" for who, x in values.items() if x[name] is not None])
+    score = f"{name.replace('_', ' ')} is {cell(own[name])}{error}"
+    lead = f"Over {EPISODES:,} fresh episodes this network's {score}, against {others}."
     table = Table("Scores", header, rows, note)
     return Findings(own | {"baselines": values}, [table], references=levels, lead=lead), curves
 

@@ -128,7 +128,7 @@ class Maze(Model, Task, Network):
     def stages(self, recipe: Recipe, generations: int) -> list[Stage]:
         """Each width of `growth` is solved first, at its default sizes, and its champion founds the next."""
         defaults = dict.fromkeys(("exploration_steps", "shortest_route", "longest_route", "sub_steps"))
-        stages = []
+        stages: list[Stage] = []
         for width in self.growth:
             narrow = self.model_copy(update=defaults | {"world": width, "stop_at": self.stop_at or GROWN})
             stages.append(narrow._stage(f"width-{width}", recipe, GROWTH_GENERATIONS * 7**2 // width**2, not stages))

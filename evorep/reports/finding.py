@@ -70,7 +70,8 @@ def _basis(count: int, units: str, more: str = "") -> str:
 
 
 def _paired(records: Sequence[Record], key: str, levels: Sequence[Any]) -> str:
-    (units, of_score), parts, count = statistics.pairs(records, key, levels), [], 0
+    (units, of_score), count = statistics.pairs(records, key, levels), 0
+    parts: list[str] = []
     for label, path in _scores(records).items():
         if both := of_score(path):
             gaps, bounds = [float(b - a) for a, b in both], statistics.bounds_of(records, path)
@@ -84,7 +85,8 @@ def _paired(records: Sequence[Record], key: str, levels: Sequence[Any]) -> str:
 
 
 def _extremes(records: Sequence[Record], key: str | None) -> str:
-    parts, counts, units = [], [], "seeds"
+    parts, units = [], "seeds"
+    counts: list[int] = []
     for label, path in _scores(records).items():
         found = [(level, *statistics.by_unit(group, path)) for level, group in _levels(records, key)]
         found, bounds = [entry for entry in found if entry[2]], statistics.bounds_of(records, path)
@@ -119,7 +121,8 @@ def _draw(axes: Any, records: Sequence[Record], path: str, key: str | None, seri
     places = (np.log(values) if is_wide else np.array(values)) if is_numeric else np.arange(len(values))
     place_of, gap = dict(zip(map(repr, values), places, strict=True)), max(np.ptp(places), 1 - is_numeric) / 30
     for index, (name, members) in enumerate(all_series):
-        dots, line, shift = [], [], gap * (index - (len(all_series) - 1) / 2)
+        dots: list[tuple[float, float]] = []
+        line, shift = [], gap * (index - (len(all_series) - 1) / 2)
         for level, group in _levels(members, key):
             if scores := statistics.by_unit(group, path)[1]:
                 (centre, interval), place = _estimate(scores, bounds), place_of[repr(level)] + shift

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evorep.core.files import Document, read_json
+from evorep.core.files import read_json
 from evorep.core.settings import InputError, explained
 from evorep.maze.network import genome_file as maze_file
 from evorep.reports import records
 from evorep.runs import history
 from evorep.social import genome_file as social_file
 
-_READERS = {"social": social_file.from_document, "maze": maze_file.from_document}
+_READERS: dict[str, Any] = {"social": social_file.from_document, "maze": maze_file.from_document}
 
 
 def _collect(paths: tuple[str | Path, ...], with_curves: bool) -> list[records.Record]:
@@ -72,8 +72,7 @@ def load_champions(*paths: str | Path, generation: int | None = None) -> pd.Seri
     def champion(folder: Path) -> Any:
         if generation is None and not (folder / "champion.json").exists():
             return None
-        is_last = generation is None
-        document: Document = read_json(folder / "champion.json") if is_last else history.nearest(folder, generation)[1]
+        document = read_json(folder / "champion.json") if generation is None else history.nearest(folder, generation)[1]
         with explained(folder):
             return _READERS.get(str(document.get("model")), dict)(document)
 

@@ -37,8 +37,8 @@ def _picture(generations: list[int], traits: dict[str, np.ndarray], threshold: f
         axes.fill_between(generations, floor, floor + levels, color=colour, alpha=0.25, linewidth=0)
         axes.plot(generations, floor + levels, ".-", color=colour, linewidth=1, markersize=3)
         axes.axhline(floor + threshold, color="0.55", linewidth=0.6, linestyle="--")
-        if since[name] is not None:
-            axes.vlines(since[name], floor, floor + 1, color="black", linewidth=1.4)
+        if (first := since[name]) is not None:
+            axes.vlines(first, floor, floor + 1, color="black", linewidth=1.4)
     axes.set_yticks(0.5 - 1.2 * np.arange(len(traits)), [*map(as_text, traits)])
     axes.set(xlabel="generation", ylim=(1.1 - 1.2 * len(traits), 1.1))
     axes.tick_params("y", length=0)

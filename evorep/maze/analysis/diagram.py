@@ -22,7 +22,7 @@ def describe_rule(factors: int, rate: float) -> str:
 def _blocks(specimen: Specimen) -> dict[int, list[int]]:
     """The slots of the connections into each grid that has any."""
     genome = specimen.genome
-    slots = sorted(np.flatnonzero(genome.active), key=lambda slot: (genome.kind[slot], genome.source[slot]))
+    slots = sorted(np.flatnonzero(genome.active).tolist(), key=lambda slot: (genome.kind[slot], genome.source[slot]))
     return {node: [x for x in slots if genome.target[x] == node] for node in sorted({*genome.target[slots].tolist()})}
 
 

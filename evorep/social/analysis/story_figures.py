@@ -44,7 +44,7 @@ def episode(lived: Life, found: Representation, per_round: int, parts: str) -> F
         rows[f"bit {bit}\n{members.sum() or 'no'} {parts}{'s' * int(members.sum() != 1)}"] = floor + 0.5
     axes.vlines(edges[::per_round], -1.2 * bits, 1.6, "0.45", linewidth=0.6)
     axes.set_yticks([*rows.values()], [*rows], fontsize=9)
-    axes.set_xticks(edges[:-1:per_round] + per_round / 2, range(1, steps // per_round + 1), fontsize=9)
+    axes.set_xticks(edges[:-1:per_round] + per_round / 2, [*map(str, range(1, steps // per_round + 1))], fontsize=9)
     axes.set(xlabel="round", xlim=(0, steps), ylim=(-1.2 * bits, 1.6))
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
@@ -70,7 +70,7 @@ def circuit(cells: Sequence[Cell]) -> Figure:
     columns = -(-len(cells) // bands)
     width, height = 1.25 + 1.3 * columns, 2.5 * bands
     axes = (figure := Figure((1.1 * width + 1, 1.35 * height))).add_axes((0, 0, 1, 1))
-    strongest = max(1e-9, *(abs(cell.reads).max() for cell in cells))
+    strongest = max(1e-9, float(np.abs([cell.reads for cell in cells]).max()))
     for index, cell in enumerate(cells):
         left, top = 1.3 * (index % columns), 2.5 * (index // columns)
         _grid(axes, cell.writes, left, top, max(1e-9, np.nanmax(abs(cell.writes))))
