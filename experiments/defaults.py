@@ -9,7 +9,7 @@ from evorep.runs.config import Job, parse
 
 CHAMPIONS = {
     "social": "best-second-order",
-    "maze": "best-maze",
+    "maze": ROOT / "tests/fixtures/maze-five-grids.json",
     "belief": ROOT / "experiments/results/belief/champions/attendance=0.5-seed=1000.json",
 }
 

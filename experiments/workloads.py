@@ -33,8 +33,7 @@ SOCIAL = {
     "best-second-order": evorep.champion("best-second-order"),
     "paper-search": FIXTURES / "social-paper-search.json",
 }
-MAZE = {name: FIXTURES / f"maze-{name}.json" for name in ("witness", "evolved", "unsolved")}
-MAZE["best-maze"] = evorep.champion("best-maze")
+MAZE = {name: FIXTURES / f"maze-{name}.json" for name in ("witness", "evolved", "unsolved", "five-grids")}
 SEARCHES = {
     "social, paper search": (1000, "search=paper", "task.partner=own", f"init={SOCIAL['paper-search']}"),
     "social, fast search": (500, "init=best-second-order"),

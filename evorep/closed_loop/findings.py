@@ -79,10 +79,15 @@ def _performance(task: Task, scored: list[dict[str, Any]]) -> tuple[Findings, di
     curves = {labels[who]: np.asarray(x["by_step"]) for who, x in everyone.items()}
     name = next((name for name in task.shares if own[name] is not None), "reward")
     error = f" (standard error {cell(own['reward_standard_error'])})" * (name == "reward")
-    controls = labels | {"without_learning": "itself without learning"}
-    others = listed([f"{x[name]:.3f} for {controls[who]}" for who, x in values.items() if x[name] is not None])
-    score = f"{name.replace('_', ' ')} is {cell(own[name])}{error}"
-    lead = f"Over {EPISODES:,} fresh episodes this network's {score}, against {others}."
+    best = max(values, key=lambda who: -math.inf if values[who][name] is None else values[who][name])
+    more = [f"{x.replace('_', ' ')} {cell(own[x])}" for x in task.shares if x != name and own[x] is not None]
+    lead = (
+        f"Over {EPISODES:,} fresh episodes this network's {name.replace('_', ' ')} is {cell(own[name])}{error}"
+        + f" (with {listed(more)})" * bool(more)
+        + f", against {cell(values['without_learning'][name])} without its learning"
+        + f" and {cell(values[best][name])} for the best baseline, {labels[best]}" * (best != "without_learning")
+        + "."
+    )
     table = Table("Scores", header, rows, note)
     return Findings(own | {"baselines": values}, [table], references=levels, lead=lead), curves
 

@@ -322,7 +322,8 @@ def _pictures(subject: Subject, trace: Trace, grid: int | None) -> list[Picture]
         titles += ["its map after exploring", "on meeting the blockage" if trace.has_arrived.any() else "at the end"]
     for axes, title in zip(panels, titles, strict=True):
         axes.set_title(title, fontsize=10)
-    live = subject.specimen._replace(genome=jax.device_get(jax.jit(prune)(subject.specimen.genome)))
+    pruned = jax.device_get(jax.jit(prune)(subject.specimen.genome))
+    live = subject.specimen._replace(genome=pruned, world=subject.task.grid_width)
     diagram = Figure((8, genome_height(live)))
     plot_genome(diagram.add_axes((0, 0, 1, 1)), live)
     shown = (

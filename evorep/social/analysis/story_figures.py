@@ -75,9 +75,9 @@ def circuit(cells: Sequence[Cell]) -> Figure:
         left, top = 1.3 * (index % columns), 2.5 * (index // columns)
         _grid(axes, cell.writes, left, top, max(1e-9, np.nanmax(abs(cell.writes))))
         _grid(axes, cell.reads, left, top + 1.6, strongest)
-        held = f"bit {', '.join(map(str, cell.bits))}" if cell.bits else "no one bit"
-        others = " ".join(map(str, cell.moved_by[:3])) + " ..." * (len(cell.moved_by) > 3)
-        label = f"weight {cell.slot}: {held}" + f"\nalso moved by {others}" * bool(cell.moved_by)
+        held = f"bit {','.join(map(str, cell.bits))}" if cell.bits else "no one bit"
+        others = cell.moved_by[0] if len(cell.moved_by) == 1 else f"{len(cell.moved_by)} more"
+        label = f"weight {cell.slot}: {held}" + f"\nmoved by {others}" * bool(cell.moved_by)
         box = {"boxstyle": "round,pad=0.4", "fc": "white", "ec": BIT_COLOURS[cell.bits[0]] if cell.bits else "0.5"}
         axes.text(left + 0.5, top + 1.04, label, ha="center", va="center", fontsize=8, bbox=box | {"lw": 2})
         for start in (0.64, 1.26):
@@ -91,6 +91,6 @@ def circuit(cells: Sequence[Cell]) -> Figure:
         title, _, rest = text.partition("\n")
         axes.text(-0.2, 2.5 * band + level - 0.27 * bool(rest), title, ha="right", va="center", weight="bold")
         axes.text(-0.2, 2.5 * band + level - 0.17, rest * (band == 0), ha="right", va="top", fontsize=7.5)
-    axes.set(xlim=(-1.55, width - 1.4), ylim=(height - 0.2, -0.2))
+    axes.set(xlim=(-1.62, width - 1.4), ylim=(height - 0.2, -0.2))
     axes.set_axis_off()
     return figure
