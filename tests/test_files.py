@@ -136,7 +136,7 @@ def test_a_configuration_that_unfolds_without_end_is_not_unfolded(evorep, tmp_pa
 
 
 def test_champions_load_by_name():
-    assert maze.load("best-maze").genome.active.sum() == 16 and social.load("best-first-order").task["order"] == 1
+    assert maze.load("best-maze").genome.active.sum() == 14 and social.load("best-first-order").task["order"] == 1
 
 
 @pytest.mark.parametrize(

@@ -110,6 +110,8 @@ def lead(records: Sequence[Record]) -> str:
         return str(own)
     key = next(iter(_keys(finished)), None)
     levels = [level for level, _ in _levels(finished, key)]
+    if key == PARTNER and len(levels) > 2:  # then the partners are only the units
+        key = None
     return (key and len(levels) == 2 and _paired(finished, key, levels)) or _extremes(finished, key)
 
 
