@@ -29,9 +29,9 @@ def scored(values: dict[str, Any], order: int, episodes: int) -> str:
 def represented(values: dict[str, Any]) -> str:
     first, controls = values["by_order"]["1"], values["interchange_controls"]
     return (
-        "It represents {} of the partner's {} bits by correspondence sets: on the first order task its representationality "
-        "is {:.2f} (96% interval {:.2f} to {:.2f}; random sets give {:.2f}), and its interchange {:.2f} (a random "
-        "direction gives {:.2f})."
+        "It represents {} of the partner's {} bits by correspondence sets: on the first order task its "
+        "representationality is {:.2f} (96% interval {:.2f} to {:.2f}; random sets give {:.2f}), and its interchange "
+        "{:.2f} (a random direction gives {:.2f})."
     ).format(
         *(first["represented_bits"], len(values["interchange_by_bit"]), first["representationality"]),
         *(*first["representationality_interval"], first["random_sets"]),

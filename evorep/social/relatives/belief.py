@@ -58,7 +58,7 @@ class Belief(Partnered):
     share_meanings: ClassVar = {
         "Performance": "The share of right answers, on the steps where an ideal observer could be sure.",
         "False belief": "That share where it is asked what the watcher expects, and the watcher is wrong. The control "
-        "credits the watcher with its own knowledge, and scores near 0; one that is merely a round late scores far more.",
+        "credits the watcher with its own knowledge, and scores near 0; merely being a round late scores far more.",
         "True belief": "That share where the watcher is absent but right. Only both together show a theory of mind.",
     }
 
