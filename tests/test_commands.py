@@ -86,7 +86,6 @@ def test_a_maze_run_stops_when_solved_and_shows_its_map(evorep, tmp_path):
         ("run task=maze task.growth=[7]", "stay below task.world"),
         ("run task=maze +search.cost_halving=5", "does not use it"),
         ("run task.partner=tandem +search.cost_halving=5", "keeps the cost"),
-        ("run analysis=false objective=interchange generations=0", "or analysis=true"),
         ("evaluate best-maze generation=5", "has no history"),
         ("run task.hidden=1", "search=small_edits"),
         ("run task.mental_bits=5", "task.partner=random"),

@@ -79,7 +79,7 @@ def _performance(task: Task, scored: list[dict[str, Any]]) -> tuple[Findings, di
     curves = {labels[who]: np.asarray(x["by_step"]) for who, x in everyone.items()}
     name = next((name for name in task.shares if own[name] is not None), "reward")
     error = f" (standard error {cell(own['reward_standard_error'])})" * (name == "reward")
-    best = max(values, key=lambda who: -math.inf if values[who][name] is None else values[who][name])
+    best = max(values, key=lambda who: float(np.nan_to_num(everyone[who][name], nan=-np.inf)))
     more = [f"{x.replace('_', ' ')} {cell(own[x])}" for x in task.shares if x != name and own[x] is not None]
     lead = (
         f"Over {EPISODES:,} fresh episodes this network's {name.replace('_', ' ')} is {cell(own[name])}{error}"

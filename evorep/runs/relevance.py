@@ -66,7 +66,7 @@ def _check_objective(job: Job) -> None:
         return
     known += [] if listed else numbers_in(_first_findings(job))
     if objective not in known:
-        nearest = difflib.get_close_matches(objective, known, cutoff=0)
+        nearest = difflib.get_close_matches(objective, dict.fromkeys(known), cutoff=0)
         advice = ", ".join([*nearest, *["or analysis=true"] * (not job.config.analysis)])
         raise InputError(f"objective: summary.json will have no number {objective!r}; try {advice}")
 

@@ -111,6 +111,8 @@ def test_a_runs_history_can_be_scored_drawn_and_started_from(evorep, tmp_path):
     assert (early["generation"], late["generation"]) == (0, 300) and early["performance"] < 0.4 < late["performance"]
     assert "the champion of generation 100, the nearest" in evorep("evaluate", "r", "generation=51")[1]
 
+    assert "or analysis=true" in evorep("run", "task.order=1", "analysis=false", "objective=interchange")[2]
+
     starting = ("task.order=1", "generations=0", "analysis=false", "hydra.run.dir=s")
     assert "generation 100 of r" in evorep("run", "init=r", "init_generation=120", *starting)[2]
     kept, last, started = (
