@@ -144,7 +144,7 @@ def test_a_mistake_gets_one_line_and_leaves_nothing(evorep, tmp_path, monkeypatc
 @pytest.mark.parametrize(("name", "model"), [("social", social.Social), ("maze", maze.Maze)])
 def test_the_task_files_list_every_setting_with_its_default(name, model):
     listed = yaml.safe_load((ROOT / "conf" / "task" / f"{name}.yaml").read_text())["task"]
-    assert listed == {"_target_": f"evorep.{name}.{model.__name__}"} | model().model_dump()
+    assert listed == {"_target_": f"evorep.{name}.{model.__name__}"} | model().model_dump(mode="json")
 
 
 @pytest.mark.parametrize(
@@ -152,7 +152,10 @@ def test_the_task_files_list_every_setting_with_its_default(name, model):
     [
         ("paper_social", 10, 1536e6),
         ("hypothesis", 10, 3000 * (64 * 16 + 8 * 48)),
-        ("best_social", 1, 9_856_000),
+        ("best_social", 1, 12_000 * (64 * 16 + 16 * 48 + 4 * 192)),
+        ("unbiased_social", 1, 30_000 * (64 * 16 + 8 * 48)),
+        ("large_social", 1, 10_000 * (64 * 16 + 8 * 48 + 2 * 192)),
+        ("large_maze", 1, 400 * (100 * 16 + 12 * 48) + 80 * 1536),
         ("paper_maze", 1, 5000 * (100 * 16 + 20 * 48) + 200 * 1536),
     ],
 )

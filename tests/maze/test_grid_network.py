@@ -10,6 +10,7 @@ import reference_maze as reference
 from helpers import FIXTURES, assert_same, document, stacked
 
 from evorep import InputError, champion, maze, repeat, take
+from evorep.evolution import Recipe
 from evorep.maze import trials
 from evorep.maze.analysis.map_match import activation_peak
 from evorep.maze.network.genome import FACTORS, INPUTS, OUTPUTS, empty_genome
@@ -141,6 +142,19 @@ def test_own_coordinates_follow_the_reference_and_a_built_network_keeps_them(key
     assert maze.evaluate(key, stacked([genomes[0], WITNESS] * 4), pool, task, 32).success.tolist() == [1, 0] * 4
     trace = maze.trace(genomes[0], task.reset(key, take(pool, 0), 0)[0], task.exploration, task)
     assert maze.map_match(trace.local[-1, 2], pool.open[0]) == 1
+
+
+def test_a_grown_world_starts_from_the_narrower_ones_champion_without_lessons(key, monkeypatch):
+    monkeypatch.setattr("evorep.maze.model.POOLS", {"training": 8, "validation": 8})
+    model = maze.Maze(world=9, growth=(7,), exploration_steps=200, mazes=4)
+    narrow, wide = model.stages(Recipe(name="x", curriculum=True), 5)
+    assert [(x.name, x.generations) for x in (narrow, wide)] == [("width-7", 2200), ("maze", 5)]
+    first = narrow.begin(model.prepare(0, None), None)
+    second = wide.begin(first, WITNESS)
+    assert_same(wide.found(key, second), WITNESS)
+    lesson, real = narrow.sample(key, first, 0), wide.sample(key, second, 0)
+    assert (lesson.time == 150 - 40).all() and lesson.layout.walls.shape == (4, 2 * 49)
+    assert real.layout.condition.tolist() == [0, 0, 1, 2] and real.layout.walls.shape == (4, 2 * 81)
 
 
 def test_only_steps_that_would_repeat_are_skipped(key, pool):

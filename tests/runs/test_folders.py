@@ -180,7 +180,7 @@ def test_a_sweep_over_generations_lists_that_column_once(unbroken, tmp_path):
         config = yaml.safe_load((folder / "config.yaml").read_text()) | {"generations": generations}
         (folder / "config.yaml").write_text(yaml.safe_dump(config))
     write_report(tmp_path)
-    header, *rows = (tmp_path / "report.html").read_text().split('id="runs"')[1].split("<details>")[0].split("<tr")[1:]
+    header, *rows = (tmp_path / "report.html").read_text().split('id="runs"')[1].split("<details")[0].split("<tr")[1:]
     assert header.count("<th>generations</th>") == 1
     rows_of_csv = list(csv.DictReader((tmp_path / "runs.csv").read_text().splitlines()))
     assert [(row["generations"], row["generations_run"]) for row in rows_of_csv] == [("300000", "50"), ("600000", "50")]
