@@ -35,7 +35,10 @@ def social_calls(key):
         social.backpropagation(6, 4, 0.1),
         *social.reference_predictors(partner, 4, TASK).values(),
     ]
-    mutations = [factory(NETWORK) for factory in (social.paper_mutation, social.small_edits, social.wired_edits)]
+    mutations = [
+        factory(NETWORK)
+        for factory in (social.paper_mutation, social.small_edits, social.wired_edits, social.local_edits)
+    ]
     return [
         TASK.step(state, 1),
         [(stepped(x, key, seen), social.score_agent(key, x, episodes)) for x in agents],

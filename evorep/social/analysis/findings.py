@@ -274,6 +274,9 @@ def _pictures(key: Array, specimen: Specimen, task: Task, found: Any, core: Geno
             "reads each, shown as means over lived states. Weights are numbered by their place in the genome file."
         )
         pictures.append(Picture("circuit", caption, story_figures.circuit(cells)))
+    elif core is not None:
+        figures.plot_circuit((wiring := Figure((9.5, 4), layout="constrained")).subplots(), core, network)
+        pictures.append(Picture("circuit", "No plastic weight matters. These fixed connections do.", wiring))
     weights, table = (Figure(size, layout="constrained") for size in ((9.5, 4.2), (3.2, 4.2)))
     figures.plot_weights(weights.subplots(), found)
     figures.plot_partner(table.subplots(), partner)
