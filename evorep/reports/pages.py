@@ -128,11 +128,11 @@ def write_report(folder: Path, records: Sequence[Record], tables: Sequence[Table
 def _write(folder: Path, records: Sequence[Record], tables: Sequence[Table]) -> None:
     pictures, is_single = [], len(records) == 1
     with DRAWING, dispensable("the figure of the finding"):
-        pictures += [Picture("sweep-finding", finding.CAPTION, x) for x in [finding.plot(records)] if x]
+        if scores := finding.plot(records):
+            pictures.append(Picture("sweep-finding", finding.CAPTION, scores))
     with DRAWING, dispensable("the curves"):
-        pictures += [
-            Picture("curves" if is_single else "sweep-curves", CAPTION, x) for x in [plot_curves(records)] if x
-        ]
+        if curves := plot_curves(records):
+            pictures.append(Picture("curves" if is_single else "sweep-curves", CAPTION, curves))
     tables = [*tables, *statistics.correlations(records)]
     sections = [
         _section("", folder, {"lead": finding.lead(records), "figures": _saved(folder, pictures), "tables": tables})

@@ -111,7 +111,7 @@ def _sides(records: Sequence[Record], key: str, levels: Sequence[Any]) -> list[l
     ]
 
 
-def two_valued(records: Sequence[Record]) -> dict[str, list[Any]]:
+def _two_valued(records: Sequence[Record]) -> dict[str, list[Any]]:
     """The swept keys that take two values, with these."""
     levels = {key: {repr(x.config.get(key)): x.config.get(key) for x in records} for key in swept_keys(records)}
     return {key: sorted(x.values(), key=in_order) for key, x in levels.items() if key != "seed" and len(x) == 2}
@@ -162,14 +162,14 @@ def _comparison(finished: Sequence[Record], key: str, levels: Sequence[Any]) -> 
 def comparisons(records: Sequence[Record]) -> list[Table]:
     """For each swept key with two values: the paired differences that it makes."""
     finished = [record for record in records if record.status == "finished" and record.config]
-    return [table for x in two_valued(finished).items() if (table := _comparison(finished, *x)).rows]
+    return [table for x in _two_valued(finished).items() if (table := _comparison(finished, *x)).rows]
 
 
 def correlations(records: Sequence[Record]) -> list[Table]:
     """For a task with two curves: how they go together, within runs and over their ends."""
     names: list[str] = min((x.presentation.get("curves", []) for x in records if x.presentation), default=[])
     rows, groups = [], conditions(records)
-    for key, levels in two_valued(records).items():  # pooled over the other keys, such as the partner
+    for key, levels in _two_valued(records).items():  # pooled over the other keys, such as the partner
         for level in levels:
             pooled = [x for x in records if x.config.get(key) == level]
             if all({*map(id, pooled)} != {*map(id, members)} for members in groups.values()):

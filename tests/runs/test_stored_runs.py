@@ -5,12 +5,11 @@ import shutil
 import jax
 import numpy as np
 import pytest
-from helpers import FIXTURES, ROOT, assert_same, summary
-from hydra import compose, initialize_config_dir
+from helpers import FIXTURES, assert_same, summary
 from hydra.core.global_hydra import GlobalHydra
-from omegaconf import OmegaConf
 
 from evorep import InputError, social
+from evorep.cli.hydra_adapter import composed
 from evorep.evolution.devices import Placement
 from evorep.runs import checkpoint, launch
 from evorep.runs.config import Job, parse
@@ -60,8 +59,7 @@ def test_social_generations_are_the_same_in_chunks_on_two_devices_and_in_a_batch
 
 def test_the_default_search_learns_the_first_order_task_from_nothing():
     GlobalHydra.instance().clear()
-    with initialize_config_dir(str(ROOT / "conf"), version_base="1.3"):
-        job = Job(parse(OmegaConf.to_container(compose("config", ["task.order=1"]))))
+    job = Job(parse(composed(["task.order=1"])))
     (loop,), context = job.loops, job.prepare(0)
     state = loop.start(np.uint32(0), context)
     assert not state.search.genomes.active.any()
