@@ -8,13 +8,12 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
 from evorep.closed_loop.minds import Mind
 from evorep.closed_loop.task import Outcome, Task, World
 from evorep.core import loops
-from evorep.core.batching import LANES, count, take
+from evorep.core.batching import LANES
 from evorep.plastic.equations import judge
 from evorep.plastic.stepping import Senses
 
@@ -48,14 +47,6 @@ def sample(key: Array, task: Task, episodes: int, world: World | None = None) ->
     reset_keys, step_keys = jax.random.split(key, (2, episodes))
     state, observation = jax.vmap(lambda key: task.reset(key, **(world or {})))(reset_keys)
     return Episodes(state, jnp.asarray(observation, jnp.float32), step_keys)
-
-
-def in_blocks(episodes: Any) -> Any:
-    """The last episode fills the last block up. Indexing suits random keys, which cannot be padded."""
-    total = count(episodes)
-    if total % LANES:
-        episodes = take(episodes, np.minimum(np.arange(total - total % -LANES), total - 1))
-    return jax.tree.map(lambda leaf: leaf.reshape(-(-total // LANES), LANES, *leaf.shape[1:]), episodes)
 
 
 def idle_senses(task: Task, observation: Array) -> Senses:

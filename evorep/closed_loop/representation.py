@@ -9,9 +9,9 @@ import numpy as np
 from jax import Array
 
 from evorep.closed_loop import minds
-from evorep.closed_loop.playing import idle_senses, in_blocks, play, sample
+from evorep.closed_loop.playing import idle_senses, play, sample
 from evorep.closed_loop.task import Task, World
-from evorep.core.batching import from_lanes, in_lanes
+from evorep.core.batching import from_lanes, in_blocks, in_lanes
 from evorep.kernels import Schedule
 from evorep.measures.correspondence import correspondence_sets, means_by_situation
 from evorep.measures.interchange import interchange

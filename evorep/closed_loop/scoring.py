@@ -9,11 +9,11 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from evorep.closed_loop import minds
-from evorep.closed_loop.playing import Episodes, in_blocks, play, sample
+from evorep.closed_loop.playing import Episodes, play, sample
 from evorep.closed_loop.task import Task, World
-from evorep.core import batching, resources
+from evorep.core import resources
 from evorep.core.agent import Agent, as_argument
-from evorep.core.batching import LANES, count, from_lanes, ordered_sum, take
+from evorep.core.batching import LANES, count, from_lanes, in_blocks, ordered_sum, take
 from evorep.kernels import Schedule, first_twins
 from evorep.plastic.genome import Genome, checked, is_valid
 from evorep.plastic.planning import DEAD, PLASTIC
@@ -75,7 +75,7 @@ def _in_turns(work: Callable[..., Any], population: tuple, episodes: int) -> Any
         return work(*population)
 
     def one_by_one(*population: Any) -> Any:
-        found = jax.lax.map(lambda part: work(*part), batching.in_blocks(population, -(-size // turns)))
+        found = jax.lax.map(lambda part: work(*part), in_blocks(population, -(-size // turns)))
         return jax.tree.map(lambda leaf: jax.lax.collapse(leaf, 0, 2)[:size], found)
 
     return jax.lax.platform_dependent(*population, cpu=one_by_one, default=work)

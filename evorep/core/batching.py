@@ -4,6 +4,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from evorep.core.settings import InputError
@@ -55,19 +56,17 @@ def conformed(genome: Any, blank: Any, batch_axes: int) -> Any:
     return type(blank)(*(jnp.asarray(genes, expected.dtype) for genes, expected in zip(genome, blank, strict=True)))
 
 
-def in_blocks(batch: Any, size: int) -> Any:
+def in_blocks(batch: Any, size: int = LANES) -> Any:
     """Splits the first axis into (blocks, size), filling the last block up with the last item."""
-
-    def split(leaf: Array) -> Array:
-        padding = [(0, -len(leaf) % size)] + [(0, 0)] * (leaf.ndim - 1)
-        return jnp.pad(leaf, padding, mode="edge").reshape(-1, size, *leaf.shape[1:])
-
-    return jax.tree.map(split, batch)
+    total = count(batch)
+    if total % size:  # by indexing, since random keys cannot be padded
+        batch = take(batch, np.minimum(np.arange(total - total % -size), total - 1))
+    return jax.tree.map(lambda leaf: leaf.reshape(-(-total // size), size, *leaf.shape[1:]), batch)
 
 
 def in_lanes(batch: Any) -> Any:
     """Blocks of 16 along the first axis, with each block's members along the last."""
-    return jax.tree.map(lambda leaf: jnp.moveaxis(leaf, 1, -1), in_blocks(batch, LANES))
+    return jax.tree.map(lambda leaf: jnp.moveaxis(leaf, 1, -1), in_blocks(batch))
 
 
 def from_lanes(blocks: Any, total: int) -> Any:
