@@ -19,6 +19,11 @@ from evorep.reports.curves import plot_curves
 
 MORE = ("mean_success", "activation_peak.", "essential_circuits.", "circuit.", "second_order_learning.network.")
 MORE += ("baselines.repeat_last.performance", "interchange_controls.", "by_kind.", "partner_penalty")
+MORE += (
+    "baselines.repeating_observer.performance",
+    "baselines.backpropagation.performance",
+    "correspondence_set_sizes.",
+)
 
 
 def parsed(text):
