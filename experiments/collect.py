@@ -3,6 +3,7 @@
 Copies each run's champion, the sweep's curves, a row of scores for each run, and the report's statistics.
 With --add the runs join those that are kept already, so that a long experiment can be run in parts. They must have the
 same settings but for the kept rows' keys. Their curves are then kept as numbers too, in curves.csv.
+The figure has the runs in that file, and the baselines of those just added.
 """
 
 import csv
