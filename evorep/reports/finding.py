@@ -45,10 +45,8 @@ def _is_numeric(levels: Sequence[tuple[Any, Any]]) -> bool:
 def _keys(records: Sequence[Record]) -> list[str]:
     """The swept keys, most telling first: numeric ones, then those with two values, and last the partner."""
     levels = {key: _levels(records, key) for key in swept_keys(records) if key != "seed"}
-    if "generations" in levels and len(levels) > 1:
-        splits = {key: {frozenset(map(id, group)) for _, group in groups} for key, groups in levels.items()}
-        if [*splits.values()].count(splits["generations"]) > 1:  # it follows another key, as in the paper
-            del levels["generations"]
+    if any(statistics.sets_generations(records, key) for key in levels):
+        levels.pop("generations", None)
     return sorted(levels, key=lambda key: (key == PARTNER, not _is_numeric(levels[key]), len(levels[key]) != 2))
 
 

@@ -100,11 +100,16 @@ def overview(records: Sequence[Record]) -> Table:
     return Table("Champions", ["condition", "finished", *columns], rows, note)
 
 
+def sets_generations(records: Sequence[Record], key: str) -> bool:
+    """Whether each of the key's values has its own number of generations, as `task.order` has in the paper."""
+    both = {(repr(record.config.get(key)), record.config.get("generations")) for record in records}
+    return key != "generations" and all(len(set(side)) == len(both) for side in zip(*both, strict=True))
+
+
 def _sides(records: Sequence[Record], key: str, levels: Sequence[Any]) -> list[list[tuple[str, Record]]]:
     """The runs at each of the key's two levels, with what else they must agree in to be a pair."""
-    others = [other for other in swept_keys(records) if other != key]
-    if len({(repr(record.config.get(key)), record.config.get("generations")) for record in records}) == 2:
-        others = [other for other in others if other != "generations"]  # it follows the key, as in the paper
+    tied = (key, "generations") if sets_generations(records, key) else (key,)
+    others = [other for other in swept_keys(records) if other not in tied]
     return [
         [(repr([x.config.get(other) for other in others]), x) for x in records if x.config.get(key) == level]
         for level in levels

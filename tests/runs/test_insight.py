@@ -47,6 +47,13 @@ def test_the_finding_is_made_from_the_numbers(levels, expected):
     assert re.search(expected, finding.lead(runs)), finding.lead(runs)
 
 
+def test_a_length_that_follows_another_key_neither_leads_nor_parts_the_pairs():
+    runs = sweep(lambda generations, size, seed: size / 10, generations=[10, 20], size=[1, 2], seed=range(6))
+    tied = [run for run in runs if run.config["generations"] == 10 * run.config["size"]]
+    assert re.match(r"From size=1 to size=2, .* over 6 paired seeds", finding.lead(tied))
+    assert finding.lead(runs).startswith("From generations=10 to generations=20")
+
+
 def test_a_numeric_key_is_an_axis_with_intervals():
     runs = sweep(lambda size, kind, seed: size / 10 + seed / 100, size=[4, 1, 2], kind=["a", "$b$"], seed=range(5))
     axes = finding.plot(runs).axes[0]
