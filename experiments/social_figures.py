@@ -1,15 +1,17 @@
 """The social paper's Figures 4 and 5: python experiments/social_figures.py [SWEEP] RESULTS
 
-Figure 4 needs only the champions that collect.py has kept in RESULTS. Figure 5 needs the sweep over both orders.
+Figure 4 is drawn from the champions that collect.py has kept in RESULTS. Figure 5 is drawn from the sweep over both
+orders, or without one from the curves that `collect.py --add` has kept.
 """
 
-import itertools
 import sys
 from pathlib import Path
 
 import jax
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
 
 from evorep import social
 from evorep.reports import records
@@ -29,32 +31,48 @@ def figure_4(target):
     figure.savefig(target / "figure-4.png", dpi=110)
 
 
-def figure_5(sweep, target):
-    runs = [run for run in records.collect([sweep]) if run.status == "finished"]
-    champions = [social.load(run.folder) for run in runs]
-    tables = {champion.partner.tobytes(): champion.partner for champion in champions}
-    colours = dict(zip(tables, itertools.cycle(COLOURS)))
+def swept(sweep):
+    """The order, partner and curves of each run."""
+    for run in records.collect([sweep]):
+        if run.status == "finished":
+            yield run.config["task.order"], social.load(run.folder).partner, run.metrics
 
-    processes = Figure((11, 8), layout="constrained")
-    curves, partners = processes.subfigures(2, 1, height_ratios=(2, 1.2))
-    panels = curves.subplots(2, 2, sharex="col", sharey=True)
+
+def kept(target):
+    for (order, seed), curves in pd.read_csv(target / "curves.csv").groupby(["task.order", "seed"]):
+        (champion,) = (target / "champions").glob(f"order={order}-*seed={seed}.json")
+        yield order, social.load(champion).partner, curves
+
+
+def figure_5(runs, target):
+    """Partners are shown, as in the paper, while each can have its own colour. More get a median in their place."""
+    tables = {partner.tobytes(): partner for _, partner, _ in runs}
+    colours = dict(zip(tables, COLOURS, strict=False)) if len(tables) <= len(COLOURS) else {}
+    figure = Figure((11, 8 if colours else 5.5), layout="constrained")
+    above, below = figure.subfigures(2, 1, height_ratios=(2, 1.2)) if colours else (figure, None)
+    panels = above.subplots(2, 2, sharex="col", sharey=True)
     for row, name in zip(panels, ("performance", "representationality"), strict=True):
-        for run, champion in zip(runs, champions, strict=True):
-            colour = colours[champion.partner.tobytes()]
-            row[run.config["task.order"] - 1].plot(
-                run.metrics["generation"], run.metrics[name], color=colour, linewidth=1
-            )
+        for order, axes in enumerate(row, 1):
+            own = [(partner.tobytes(), curves) for its_order, partner, curves in runs if its_order == order]
+            for table, curves in own:
+                axes.plot(curves["generation"], curves[name], color=colours.get(table, "0.7"), linewidth=0.8)
+            if not colours:
+                median = np.median([curves[name] for _, curves in own], 0)
+                axes.plot(own[0][1]["generation"], median, color=COLOURS[0], label=f"median of {len(own)} runs")
         row[0].set(ylabel=name, ylim=(-0.03, 1.03))
     for top, bottom, order in zip(*panels, ("First", "Second"), strict=True):
         top.set_title(f"{order} order, measured on its own task")
         bottom.set_xlabel("generation")
-    for axes, (name, table) in zip(partners.subplots(1, len(tables), squeeze=False)[0], tables.items(), strict=True):
-        social.plot_partner(axes, table)
-        axes.set_title("\N{BLACK SQUARE} partner", color=colours[name])
-    processes.savefig(target / "figure-5.png", dpi=110)
+        bottom.xaxis.set_major_formatter(EngFormatter(sep=""))
+    if colours:
+        for axes, (name, table) in zip(below.subplots(1, len(tables), squeeze=False)[0], tables.items(), strict=True):
+            social.plot_partner(axes, table)
+            axes.set_title("\N{BLACK SQUARE} partner", color=colours[name])
+    else:
+        panels[0, 0].legend(loc="lower right", frameon=False)
+    figure.savefig(target / "figure-5.png", dpi=110)
 
 
 *sweeps, results = map(Path, sys.argv[1:])
 figure_4(results)
-for sweep in sweeps:
-    figure_5(sweep, results)
+figure_5([*(swept(*sweeps) if sweeps else kept(results))], results)
